@@ -1,0 +1,1 @@
+"""Measures of edited images: Inception features, distances between sets, and what a classifier sees."""
