@@ -1,0 +1,1 @@
+"""From files to samples: dataset readers, image files, the demo set and dataflows."""

@@ -1,0 +1,24 @@
+"""Costly images on disk, filed by the content of everything they depend on."""
+
+import hashlib
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from data_prep.files import cache_folder, staged
+
+
+def cached_image(kind: str, method: bytes, inputs: list[np.ndarray], compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """`compute()`, a uint8 or uint16 image that follows from `inputs` and from the code and weights `method` names."""
+    digest = hashlib.sha256(method)
+    for array in inputs:
+        digest.update(f"{array.shape}{array.dtype}".encode() + array.tobytes())
+    key = digest.hexdigest()
+    path = cache_folder() / kind / key[:2] / f"{key}.png"
+    if path.is_file() and (stored := cv2.imread(str(path), cv2.IMREAD_UNCHANGED)) is not None:
+        return stored
+    image = compute()
+    with staged(path) as draft:
+        draft.write_bytes(cv2.imencode(".png", image)[1].tobytes())
+    return image

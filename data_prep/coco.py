@@ -1,0 +1,94 @@
+"""COCO's layout: `annotations/instances_<split>.json` beside a folder of photos for each split, or one JSON file."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pycocotools import mask as rle
+
+from data_prep.errors import UserError
+from data_prep.records import Dataset, Instance, Record
+
+
+@dataclass(frozen=True, slots=True)
+class Polygons:
+    points: list[list[float]]
+
+    def draw(self, height: int, width: int) -> np.ndarray:
+        return rle.decode(rle.merge(rle.frPyObjects(self.points, height, width)))
+
+
+@dataclass(frozen=True, slots=True)
+class RunLengths:
+    code: dict[str, Any]
+
+    def draw(self, height: int, width: int) -> np.ndarray:
+        if list(self.code["size"]) != [height, width]:
+            raise UserError(f"A mask of height and width {self.code['size']} belongs to a photo of {[height, width]}.")
+        packed = rle.frPyObjects(self.code, height, width) if isinstance(self.code["counts"], list) else self.code
+        return rle.decode(packed)
+
+
+def annotation_files(path: Path) -> list[Path]:
+    """The COCO files that `path` stands for; none if it is not in this layout."""
+    if path.is_file():
+        return [path] if path.suffix.lower() == ".json" else []
+    return sorted(path.glob("annotations/instances_*.json")) or sorted(path.glob("*.json"))
+
+
+def read_coco(path: Path) -> Dataset:
+    classes: dict[str, None] = {}
+    records: list[Record] = []
+    for file in annotation_files(path):
+        try:
+            document = json.loads(file.read_bytes())
+            names = {category["id"]: category["name"] for category in document["categories"]}
+            records += _records(file, document, names)
+        except KeyError as error:
+            raise UserError(f"{file} is not a COCO annotation file: it lacks {error}.") from error
+        except (ValueError, TypeError) as error:
+            raise UserError(f"{file} is not a COCO annotation file: {error}.") from error
+        classes |= dict.fromkeys(names.values())
+    return Dataset(path, "coco", tuple(classes), tuple(records))
+
+
+def _records(file: Path, document: dict[str, Any], names: dict[int, str]) -> list[Record]:
+    instances = defaultdict(list)
+    for note in document.get("annotations", []):
+        box = ()
+        if note.get("bbox"):
+            x, y, width, height = note["bbox"]
+            box = (x, y, x + width, y + height)
+        instances[note["image_id"]].append((names[note["category_id"]], box, note))
+
+    part = file.stem.removeprefix("instances_")
+    split = next((name for name in ("train", "val", "test") if part.startswith(name)), "train")
+    folder = _photo_folder(file, part)
+    return [
+        Record(
+            folder / image["file_name"],
+            split,
+            frozenset(name for name, _, _ in instances[image["id"]]),
+            tuple(
+                Instance(name, box, _outline(note.get("segmentation")), bool(note.get("iscrowd")))
+                for name, box, note in instances[image["id"]]
+                if box and box[2] > box[0] and box[3] > box[1]
+            ),
+        )
+        for image in document["images"]
+    ]
+
+
+def _photo_folder(file: Path, part: str) -> Path:
+    root = file.parent.parent if file.parent.name == "annotations" else file.parent
+    return next((folder for folder in (root / part, root / "images" / part) if folder.is_dir()), root)
+
+
+def _outline(segmentation: Any) -> Polygons | RunLengths | None:
+    if isinstance(segmentation, dict):
+        return RunLengths(segmentation)
+    polygons = [points for points in segmentation or [] if len(points) >= 6]
+    return Polygons(polygons) if polygons else None

@@ -1,0 +1,82 @@
+"""The one record type that every reader gives, and the dataset made of them."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from data_prep.errors import UserError, unknown
+
+Box = tuple[float, float, float, float]
+"""x0, y0, x1, y1 in pixels; the whole of a photo is (0, 0, width, height)."""
+
+VOID = 255
+"""In a drawn outline: a pixel that its annotator left undecided."""
+
+
+class Outline(Protocol):
+    """A human mask, kept in its file's compact form until it is needed."""
+
+    def draw(self, height: int, width: int) -> np.ndarray:
+        """uint8: 1 on the object, 0 off it, and `VOID`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Instance:
+    """One annotated object, or one crowd of them."""
+
+    name: str
+    box: Box
+    outline: Outline | None = None
+    crowd: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One photo. `labels` are the classes it shows; `instances` is empty when the data has nothing more."""
+
+    path: Path
+    split: str
+    labels: frozenset[str]
+    instances: tuple[Instance, ...] = ()
+
+    def objects(self, name: str) -> list[Instance]:
+        return [instance for instance in self.instances if instance.name == name]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path
+    layout: str
+    classes: tuple[str, ...]
+    records: tuple[Record, ...]
+
+    def require_classes(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.classes:
+                raise unknown("class", name, self.classes)
+
+    def select(self, split: str | None = None, name: str | None = None) -> list[Record]:
+        """The photos of a split that show a class, in file order. None means any."""
+        splits = {record.split for record in self.records}
+        if split is not None and split not in splits:
+            raise UserError(f"{self.root} has no {split!r} split, only: {', '.join(sorted(splits))}.")
+        self.require_classes([] if name is None else [name])
+        return [r for r in self.records if split in (None, r.split) and (name is None or name in r.labels)]
+
+
+def require_photos(records: Iterable[Record]) -> None:
+    """Name the photos that are annotated but absent, before any work is spent on the rest."""
+    if missing := [str(record.path) for record in records if not record.path.is_file()]:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise UserError(f"Annotated photos are missing: {', '.join(missing[:5])}{more}.")
+
+
+def hold_out(records: Sequence[Record], share: float) -> tuple[list[Record], list[Record]]:
+    """Split into (kept, held out) by a hash of the file names, so every seed and machine holds out the same photos."""
+    shuffled = sorted(records, key=lambda record: hashlib.sha256(record.path.name.encode()).digest())
+    count = max(2, round(share * len(records)))
+    return shuffled[count:], shuffled[:count]

@@ -1,0 +1,60 @@
+"""Pascal VOC's layout: `Annotations`, `JPEGImages`, and optionally `ImageSets` and `SegmentationObject`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from PIL import Image
+
+from data_prep.errors import UserError
+from data_prep.records import VOID, Dataset, Instance, Record
+
+
+@dataclass(frozen=True, slots=True)
+class PaletteEntry:
+    """One object of a palette PNG, in which objects are numbered from 1 in the order of their XML file."""
+
+    path: Path
+    number: int
+
+    def draw(self, height: int, width: int) -> np.ndarray:
+        with Image.open(self.path) as image:
+            numbers = np.asarray(image)
+        if numbers.shape != (height, width):
+            raise UserError(f"{self.path} is not a palette image of its photo's size, {width}×{height}.")
+        return np.where(numbers == VOID, VOID, numbers == self.number).astype(np.uint8)
+
+
+def is_voc(path: Path) -> bool:
+    return (path / "Annotations").is_dir() and (path / "JPEGImages").is_dir()
+
+
+def read_voc(root: Path) -> Dataset:
+    """Photos that no list under `ImageSets` names count as train."""
+    splits = {
+        stem: split
+        for group in ("Segmentation", "Main")
+        for split in ("val", "test")
+        for listing in root.glob(f"ImageSets/{group}/{split}.txt")
+        for stem in listing.read_text(encoding="utf-8-sig").split()
+    }
+    records = [_record(root, file, splits.get(file.stem, "train")) for file in sorted(root.glob("Annotations/*.xml"))]
+    classes = sorted({name for record in records for name in record.labels})
+    return Dataset(root, "voc", tuple(classes), tuple(records))
+
+
+def _record(root: Path, file: Path, split: str) -> Record:
+    masks = root / "SegmentationObject" / f"{file.stem}.png"
+    instances = []
+    try:
+        annotation = ElementTree.parse(file).getroot()
+        for number, node in enumerate(annotation.findall("object"), start=1):
+            x0, y0, x1, y1 = (float(node.findtext(f"bndbox/{tag}", "")) for tag in ("xmin", "ymin", "xmax", "ymax"))
+            box = (max(x0 - 1, 0), max(y0 - 1, 0), x1, y1)  # VOC counts pixels from 1, both ends included
+            outline = PaletteEntry(masks, number) if masks.is_file() else None
+            instances.append(Instance(node.findtext("name", "").strip(), box, outline))
+    except (ElementTree.ParseError, ValueError) as error:
+        raise UserError(f"{file} is not a VOC annotation: {error}.") from error
+    photo = root / "JPEGImages" / (annotation.findtext("filename") or f"{file.stem}.jpg")
+    return Record(photo, split, frozenset(instance.name for instance in instances), tuple(instances))
