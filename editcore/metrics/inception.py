@@ -49,9 +49,10 @@ class Inception:
         logits = [np.empty((0, _CLASSES), np.float32)]
         inputs = map(prepare, images)
         while batch := list(islice(inputs, batch_size)):
-            batch_features, batch_logits = self._forward(np.stack(batch))
-            features.append(batch_features.numpy())
-            logits.append(batch_logits.numpy())
+            pair = batch * 2 if len(batch) == 1 else batch  # one image alone is very slow: see `editcore.convolution`
+            batch_features, batch_logits = self._forward(np.stack(pair))
+            features.append(batch_features.numpy()[: len(batch)])
+            logits.append(batch_logits.numpy()[: len(batch)])
         return Description(np.concatenate(features), np.concatenate(logits))
 
 

@@ -1,0 +1,1 @@
+"""What both editors share: configs, the training loop, run folders, backbones, metrics and export."""

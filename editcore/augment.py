@@ -1,0 +1,28 @@
+"""Differentiable augmentation before a discriminator (Zhao et al., 2020)."""
+
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.randomness import Randomness
+
+
+class Augmentation:
+    """One random brightness, saturation, zoom and shift for each place in a batch, to apply to several batches alike."""
+
+    def __init__(self, random: Randomness, count: int, size: int, strength: float) -> None:
+        self._brightness = 0.2 * strength * random.uniform([count, 1, 1, 1], -1.0, 1.0)
+        self._saturation = 1 + 0.5 * strength * random.uniform([count, 1, 1, 1], -1.0, 1.0)
+        zoom, *shifts = tf.unstack(0.12 * strength * random.uniform([3, count, 1], -1.0, 1.0))
+        pixels, middle = tf.range(size, dtype=tf.float32), (size - 1) / 2
+        sources = [
+            tf.clip_by_value((pixels - middle) * (1 + zoom) + middle * (1 + shift), 0, size - 1) for shift in shifts
+        ]
+        # Linear interpolation as matrices, [count, output pixel, input pixel].
+        self._down, self._across = (tf.nn.relu(1 - tf.abs(source[..., None] - pixels)) for source in sources)
+
+    def __call__(self, images: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
+        """Masks move with their images, and keep their values."""
+        grey = tf.reduce_mean(images, axis=-1, keepdims=True)
+        layers = tf.concat([grey + (images - grey) * self._saturation + self._brightness, masks], axis=-1)
+        moved = tf.einsum("bxw,bywc->byxc", self._across, tf.einsum("byh,bhwc->bywc", self._down, layers))
+        return moved[..., :3], moved[..., 3:]

@@ -1,0 +1,137 @@
+"""Frozen pretrained networks. They take RGB images in [-1, 1]."""
+
+from collections.abc import Sequence
+
+import cv2
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.convolution import convolve
+from editcore.layers import attend, standardised
+from editcore.pretrained import pretrained_weights
+
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+
+
+def _imagenet_scaled(images: Tensor) -> Tensor:
+    scaled = (tf.cast(images, tf.float32) + (1 - 2 * _IMAGENET_MEAN)) / (2 * _IMAGENET_DEVIATION)
+    return tf.cast(scaled, images.dtype)
+
+
+class FrozenLinear(keras.Layer):
+    """A linear layer with given weights: dense for a matrix, a convolution for a kernel in PyTorch's layout."""
+
+    def __init__(self, kernel: np.ndarray, bias: np.ndarray) -> None:
+        super().__init__(trainable=False)
+        kernel = kernel.T if kernel.ndim == 2 else kernel.transpose(2, 3, 1, 0)
+        self.kernel, self.bias = (
+            self.add_weight(array.shape, lambda shape, dtype, array=array: array, trainable=False)
+            for array in (kernel, bias)
+        )
+        self.built = True
+
+    def call(self, x: Tensor) -> Tensor:
+        if len(self.kernel.shape) == 2:
+            return tf.nn.bias_add(tf.matmul(x, self.kernel), self.bias)
+        return tf.nn.bias_add(convolve(x, self.kernel), self.bias)
+
+
+class DinoBlock(keras.Layer):
+    """The norms' scales and shifts, and the layer scales, are folded into the linear layers beside them."""
+
+    def __init__(self, weights: dict[str, np.ndarray], prefix: str) -> None:
+        super().__init__(trainable=False, autocast=False)
+
+        def linear(*names: str) -> list[np.ndarray]:
+            return [np.concatenate([weights[f"{prefix}.{n}.{part}"] for n in names]) for part in ("weight", "bias")]
+
+        def after_norm(norm: str, *names: str) -> FrozenLinear:
+            (kernel, bias), (scale, shift) = linear(*names), linear(norm)
+            return FrozenLinear(kernel * scale, bias + kernel @ shift)
+
+        def before_scale(name: str, layer_scale: str) -> FrozenLinear:
+            (kernel, bias), scale = linear(name), weights[f"{prefix}.{layer_scale}.lambda1"]
+            return FrozenLinear(kernel * scale[:, None], bias * scale)
+
+        self.pack = after_norm("norm1", *(f"attention.attention.{part}" for part in ("query", "key", "value")))
+        self.merge = before_scale("attention.output.dense", "layer_scale1")
+        self.widen = after_norm("norm2", "mlp.fc1")
+        self.narrow = before_scale("mlp.fc2", "layer_scale2")
+        self.built = True
+
+    def call(self, x: Tensor, *, tokens: int) -> Tensor:
+        """`x` is float32 [batch × tokens, width]: flat, so that each linear layer is one matrix product."""
+        packed = tf.reshape(self.pack(standardised(x)), [-1, tokens, 3 * Dino.WIDTH])
+        x += tf.cast(self.merge(tf.reshape(attend(packed, heads=6), [-1, Dino.WIDTH])), x.dtype)
+        return x + tf.cast(self.narrow(tf.nn.gelu(self.widen(standardised(x)))), x.dtype)
+
+
+class Dino(keras.Layer):
+    """DINOv2-small (Oquab et al., 2023), as deep as the last of `blocks`, for square images of any multiple of 14 px.
+
+    Gives the patch tokens after each of `blocks`, counted from 1, as maps under the model's final layer norm.
+    """
+
+    REPOSITORY, PATCH, WIDTH = "facebook/dinov2-small", 14, 384
+
+    def __init__(self, blocks: Sequence[int]) -> None:
+        super().__init__(trainable=False)
+        weights = pretrained_weights(self.REPOSITORY)
+        self._taps = tuple(blocks)
+        positions = weights["embeddings.position_embeddings"][0]
+        self._class_token = weights["embeddings.cls_token"] + positions[0]
+        self._positions = positions[1:].reshape(37, 37, self.WIDTH)
+        self._scale, self._shift = weights["layernorm.weight"], weights["layernorm.bias"]
+        projection = "embeddings.patch_embeddings.projection"
+        kernel = weights[f"{projection}.weight"].transpose(0, 2, 3, 1).reshape(self.WIDTH, -1)
+        self.embed = FrozenLinear(kernel, weights[f"{projection}.bias"])
+        self.blocks = [DinoBlock(weights, f"encoder.layer.{number}") for number in range(max(blocks))]
+        self.built = True
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        grid = images.shape[1] // self.PATCH
+        patches = tf.reshape(tf.nn.space_to_depth(_imagenet_scaled(images), self.PATCH), [-1, 3 * self.PATCH**2])
+        x = tf.reshape(tf.cast(self.embed(patches), tf.float32), [-1, grid**2, self.WIDTH]) + self._positions_for(grid)
+        x = tf.reshape(tf.concat([tf.zeros_like(x[:, :1]) + self._class_token, x], axis=1), [-1, self.WIDTH])
+        maps = []
+        for number, block in enumerate(self.blocks, start=1):
+            x = block(x, tokens=1 + grid**2)
+            if number in self._taps:
+                tokens = tf.reshape(standardised(x) * self._scale + self._shift, [-1, 1 + grid**2, self.WIDTH])
+                maps.append(tf.cast(tf.reshape(tokens[:, 1:], [-1, grid, grid, self.WIDTH]), self.compute_dtype))
+        return maps
+
+    def _positions_for(self, grid: int) -> np.ndarray:
+        planes = [
+            cv2.resize(plane, (grid, grid), interpolation=cv2.INTER_CUBIC)
+            for plane in self._positions.transpose(2, 0, 1)
+        ]
+        return np.stack(planes, axis=-1).reshape(grid**2, self.WIDTH)
+
+
+class Vgg(keras.Layer):
+    """VGG-16 (Simonyan and Zisserman, 2015). Gives the last activation of each of its first `stages` stages."""
+
+    REPOSITORY = "timm/vgg16.tv_in1k"
+    _STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
+
+    def __init__(self, stages: int) -> None:
+        super().__init__(trainable=False)
+        weights = pretrained_weights(self.REPOSITORY)
+        self.stages = [
+            [FrozenLinear(weights[f"features.{number}.weight"], weights[f"features.{number}.bias"]) for number in stage]
+            for stage in self._STAGES[:stages]
+        ]
+        self.built = True
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        maps: list[Tensor] = []
+        for stage in self.stages:
+            x = tf.nn.max_pool2d(maps[-1], 2, 2, "VALID") if maps else _imagenet_scaled(images)
+            for layer in stage:
+                x = tf.nn.relu(layer(x))
+            maps.append(x)
+        return maps

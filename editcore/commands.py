@@ -1,0 +1,28 @@
+"""What every command does around its work. Nothing here imports TensorFlow."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from data_prep.errors import UserError
+from editcore.environment import prepare_tensorflow
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in the flags in one line, like any other."""
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+def run_command(work: Callable[[], int | None]) -> NoReturn:
+    """Exit with `work`'s status. What the user can put right is one line, with no traceback."""
+    prepare_tensorflow()
+    try:
+        sys.exit(work())
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt as interrupt:
+        print(f"Interrupted. {interrupt}", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,98 @@
+"""Frozen, typed configs, and `--set` on them. Nothing here imports TensorFlow."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from data_prep.errors import UserError, unknown
+from data_prep.records import Dataset
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def flat(self) -> dict[str, Any]:
+        """Every value under its dotted key, as `--set` names it."""
+        values: dict[str, Any] = {}
+        for key, value in self:
+            if isinstance(value, Settings):
+                values |= {f"{key}.{inner}": leaf for inner, leaf in value.flat().items()}
+            else:
+                values[key] = value
+        return values
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with new values for some dotted keys. Text is read as the key's type, and lists are split at commas."""
+        tree, current = self.model_dump(), self.flat()
+        for key, value in changes.items():
+            if key not in current:
+                raise unknown("setting", key, current)
+            if isinstance(current[key], tuple) and isinstance(value, str):
+                value = [item.strip() for item in value.strip("[]()").split(",") if item.strip()]
+            *parents, leaf = key.split(".")
+            branch = tree
+            for parent in parents:
+                branch = branch[parent]
+            branch[leaf] = value
+        try:
+            return self.model_validate(tree)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+            value = "" if isinstance(fault["input"], dict) else f" {key}={fault['input']!r}"
+            raise UserError(f"Bad setting{value}: {reason}.") from error
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """`["a=1", "b.c=2"]` as a dictionary."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set takes key=value, not {assignment!r}.")
+        changes[key] = value
+    return changes
+
+
+class Adam(Settings):
+    """The rate rises over `warmup` steps, holds, then falls linearly to `floor` of itself at the schedule's end."""
+
+    rate: PositiveFloat = 5e-4
+    beta1: float = Field(0.5, ge=0, lt=1)
+    beta2: float = Field(0.99, ge=0, lt=1)
+    weight_decay: float = Field(0.0, ge=0)
+    warmup: NonNegativeInt = 0
+    hold: float = Field(0.5, ge=0, lt=1)
+    floor: float = Field(0.1, ge=0, le=1)
+
+
+class RunConfig(Settings):
+    """What every task has. A run's identity is its config, less the keys in `INCIDENTAL`."""
+
+    INCIDENTAL: ClassVar = ("workers", "log_every", "evaluate_every", "checkpoint_minutes", "precision")
+
+    task: str
+    preset: str = "fast"
+    data: str = ""
+    seed: int = Field(0, ge=0, lt=2**31)
+    batch_size: PositiveInt
+    """Over all replicas together."""
+    schedule_steps: PositiveInt
+    """The length of the learning-rate schedule, and where training stops unless told otherwise."""
+    held_out: float = Field(0.1, gt=0, le=0.5)
+    """The share of train that is kept for the metrics during training."""
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    workers: PositiveInt = 2
+    log_every: PositiveInt = 10
+    evaluate_every: PositiveInt = 500
+    checkpoint_minutes: PositiveFloat = 2
+
+    @property
+    def run_name(self) -> str:
+        """The default folder under `runs/`."""
+        return self.task
+
+    def check(self, dataset: Dataset) -> None:
+        """Raise a `UserError` if this run cannot be trained on `dataset`."""
+        raise NotImplementedError

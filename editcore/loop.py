@@ -1,0 +1,141 @@
+"""The one training loop. It owns devices, checkpoints, resuming, logging, evaluation and export."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from data_prep.dataflow import batches
+from data_prep.errors import UserError
+from editcore.config import RunConfig
+from editcore.devices import Devices
+from editcore.journal import Journal
+from editcore.report import write_report
+from editcore.run import Run
+from editcore.step import Stepper
+from editcore.task import Task
+from editcore.weights import load_variables, read_notes, save_variables
+
+
+class Trainer:
+    """Trains a task into a run folder, from that folder's latest checkpoint if it has one."""
+
+    def __init__(
+        self, make_task: Callable[[], Task], config: RunConfig, run: Run, devices: Devices | None = None
+    ) -> None:
+        self._config, self._run, self._devices = config, run, devices or Devices.find(config.precision)
+        keras.utils.set_random_seed(config.seed)
+        with self._devices.building():
+            self.task = make_task()
+            self.stepper = Stepper(self.task, config, self._devices)
+        self._step, self._seconds, self._saved_at = 0, 0.0, time.monotonic()
+        self._unlogged: list[dict[str, float]] = []
+
+    def train(self, steps: int | None = None, deadline: float = math.inf) -> None:
+        """Train up to the absolute step `steps`, or until `time.monotonic()` reaches `deadline`; then export.
+
+        SIGTERM and Ctrl-C finish the step, save, and raise `KeyboardInterrupt`.
+        """
+        with self._run.claimed(self._config, self.task.facts):
+            self._resume()
+            try:
+                with _deferred_signals() as interrupted:
+                    self._advance(steps or self._config.schedule_steps, deadline, interrupted)
+                    self._save()
+            except tf.errors.ResourceExhaustedError as error:
+                raise UserError(
+                    f"Out of memory: lower batch_size from {self._config.batch_size} with --set."
+                ) from error
+            if interrupted.is_set():
+                raise KeyboardInterrupt(f"Saved step {self._step} in {self._run.folder}. The same command continues.")
+            if not any(row["step"] == self._step and "score" in row for row in self._run.metrics()):
+                self._evaluate()
+            self.task.export(self._run)
+
+    def _resume(self) -> None:
+        if (latest := self._run.checkpoint("latest")).exists():
+            load_variables(latest, self.stepper.state())
+            self._seconds = float(read_notes(latest)["seconds"])
+        self._step = int(self.stepper.count.numpy())
+        self._journal = Journal(self._run, self._step)
+
+    def _advance(self, steps: int, deadline: float, interrupted: threading.Event) -> None:
+        config = self._config
+        stream = batches(
+            self.task.sampler, seed=config.seed, batch_size=config.batch_size, step=self._step, workers=config.workers
+        )
+        print(f"Training {self._run.folder} on {self._devices}, from step {self._step}.", flush=True)
+        with tqdm(total=max(steps, self._step), initial=self._step, unit="step", smoothing=0.02, mininterval=1) as bar:
+            while self._step < steps and not interrupted.is_set():
+                self._take_step(stream)
+                if self._step % config.log_every == 0:
+                    self._log()
+                if self._step % config.evaluate_every == 0:
+                    bar.set_postfix(held_out_score=f"{self._evaluate():.3f}", refresh=False)
+                elif time.monotonic() - self._saved_at > 60 * config.checkpoint_minutes:
+                    self._save()
+                if (seconds_left := deadline - time.monotonic()) < math.inf:  # so that the bar's time left is true
+                    affordable = int(max(seconds_left, 0) * (bar.format_dict["rate"] or steps))
+                    bar.total = min(steps, self._step + affordable)
+                bar.update()
+                if seconds_left <= 0:
+                    break
+
+    def _take_step(self, stream: Iterator[dict[str, np.ndarray]]) -> None:
+        started = time.monotonic()
+        batch = next(stream)
+        waited = time.monotonic() - started
+        terms = {name: float(value) for name, value in self.stepper.step(batch).items()}
+        self._step += 1
+        if broken := [name for name, value in terms.items() if not math.isfinite(value)]:
+            raise UserError(
+                f"Training stopped at step {self._step}: {', '.join(broken)} stopped being finite. "
+                f"{self._run.folder} keeps its last good checkpoint; try a new run with a lower optimizer.rate."
+            )
+        seconds = time.monotonic() - started
+        self._seconds += seconds
+        self._unlogged.append(terms | {"step_seconds": seconds, "wait_seconds": waited})
+
+    def _log(self) -> None:
+        """Write the means since the last row."""
+        if rows := self._unlogged:
+            means = {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+            self._journal.write(self._step, means | {"seconds": self._seconds})
+            self._unlogged = []
+
+    def _evaluate(self) -> float:
+        self._save()
+        result, best = self.task.evaluate(), self._run.checkpoint("best")
+        if not best.exists() or result.score <= float(read_notes(best)["score"]):
+            save_variables(best, self.stepper.weights(), {"step": str(self._step), "score": repr(result.score)})
+        self._journal.show(self._step, result.sheet)
+        held_out = {f"held_out/{name}": value for name, value in result.metrics.items()}
+        self._journal.write(self._step, held_out | {"score": result.score})
+        write_report(self._run)
+        return result.score
+
+    def _save(self) -> None:
+        self._log()
+        notes = {"step": str(self._step), "seconds": repr(self._seconds)}
+        save_variables(self._run.checkpoint("latest"), self.stepper.state(), notes)
+        self._saved_at = time.monotonic()
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[threading.Event]:
+    """Inside the block, Ctrl-C and SIGTERM only set the event. Python gives signals to the main thread alone."""
+    received = threading.Event()
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda *_: received.set()) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

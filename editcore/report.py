@@ -1,0 +1,56 @@
+"""`report.html`: one file that needs no network, with a run's curves and its samples over time."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+
+from data_prep.demo import DEMO
+from data_prep.files import staged
+from editcore.run import Run
+
+_MOST_SHEETS = 12
+
+
+def write_report(run: Run) -> None:
+    description, rows = run.description(), run.metrics()
+    names = list(dict.fromkeys(name for row in rows for name in row if name not in ("step", "score", "seconds")))
+    sheets = sorted(run.samples.glob("[0-9]*.jpg"), reverse=True)
+    sheets = sheets[:: -(-len(sheets) // _MOST_SHEETS)]
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("editcore", "."), autoescape=True)
+    page = templates.get_template("report.html.jinja").render(
+        name=run.folder.resolve().name,
+        description=description,
+        demo=description["config"]["data"] == DEMO,
+        step=rows[-1]["step"],
+        minutes=max(row.get("seconds", 0) for row in rows) / 60,
+        best=min((row for row in reversed(rows) if "score" in row), key=lambda row: row["score"]),
+        held_out=_curves(rows, [name for name in names if name.startswith("held_out/")]),
+        training=_curves(rows, [name for name in names if not name.startswith("held_out/")]),
+        sheets=[(int(sheet.stem), _data_url("jpeg", sheet.read_bytes())) for sheet in sheets],
+    )
+    with staged(run.report_file) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _curves(rows: list[dict[str, Any]], names: list[str]) -> str:
+    """A small plot for each name, as one image."""
+    columns, lines = 4, max(-(-len(names) // 4), 1)
+    figure = Figure(figsize=(12, 2.2 * lines))
+    figure.subplots_adjust(0.05, 0.14 / lines, 0.99, 1 - 0.12 / lines, wspace=0.25, hspace=0.45)
+    for place, name in enumerate(names, start=1):
+        steps, values = zip(*((row["step"], row[name]) for row in rows if name in row), strict=True)
+        axes = figure.add_subplot(lines, columns, place)
+        axes.plot(steps, values, marker="o" if len(steps) < 20 else None, markersize=3, linewidth=1.2)
+        axes.set_title(name.removeprefix("held_out/"), fontsize=10, parse_math=False)
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    image = io.BytesIO()
+    figure.savefig(image, format="png")
+    return _data_url("png", image.getvalue())
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

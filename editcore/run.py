@@ -1,0 +1,102 @@
+"""The run folder: what is where in it, and whose it is. Nothing here imports TensorFlow."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TypeVar
+
+import filelock
+
+from data_prep.errors import UserError
+from data_prep.files import staged
+from editcore.config import RunConfig
+
+FORMAT = 1
+RUNS = Path("runs")
+_LIBRARIES = ("sceneedit", "tensorflow", "keras", "tensorpack", "numpy", "pillow", "opencv-python-headless")
+
+Config = TypeVar("Config", bound=RunConfig)
+
+
+class Run:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+        self.config_file = self.folder / "config.json"
+        self.metrics_file = self.folder / "metrics.jsonl"
+        self.report_file = self.folder / "report.html"
+        self.samples = self.folder / "samples"
+        self.events = self.folder / "tensorboard"
+        self.saved_model = self.folder / "saved_model" / "1"
+        self.weights_file = self.folder / "weights.safetensors"
+
+    @classmethod
+    def newest(cls, task: str) -> "Run":
+        """The run of `task` under `runs/` that was trained last."""
+        runs = [cls(file.parent.parent) for file in RUNS.glob("*/checkpoints/latest.safetensors")]
+        if not (runs := [run for run in runs if run.description()["config"]["task"] == task]):
+            raise UserError(f"There is no trained {task} run under {RUNS.resolve()}: train one, or give --run.")
+        return max(runs, key=lambda run: run.checkpoint("latest").stat().st_mtime)
+
+    def checkpoint(self, name: str) -> Path:
+        return self.folder / "checkpoints" / f"{name}.safetensors"
+
+    def description(self) -> dict[str, Any]:
+        """The content of `config.json`."""
+        if not self.config_file.is_file():
+            cause = "has no config.json" if self.folder.exists() else "does not exist"
+            raise UserError(f"The run folder {self.folder} {cause}.")
+        try:
+            description = json.loads(self.config_file.read_bytes())
+            version, _ = description["format"], description["config"]["task"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{self.config_file} is not the config of a sceneedit run.") from error
+        if version != FORMAT:
+            raise UserError(f"{self.folder} has format {version}, and this release reads format {FORMAT}: upgrade it.")
+        return description
+
+    def config(self, kind: type[Config]) -> Config:
+        stored, task = self.description()["config"], kind.model_fields["task"].default
+        if stored["task"] != task:
+            raise UserError(f"{self.folder} holds a {stored['task']} run, not a {task} run.")
+        try:
+            return kind.model_validate(stored)
+        except ValueError as error:
+            raise UserError(f"{self.config_file} holds settings that this release does not accept.") from error
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """The rows of `metrics.jsonl`, less a last line that was cut short."""
+        text = self.metrics_file.read_text() if self.metrics_file.exists() else ""
+        return [json.loads(line) for line in text.split("\n")[:-1]]
+
+    def require_free_for(self, config: RunConfig) -> None:
+        """Refuse a folder that holds anything but this very run."""
+        if not self.config_file.exists():
+            if self.folder.is_file() or any(not entry.name.startswith(".") for entry in self.folder.glob("*")):
+                raise UserError(f"{self.folder} is neither empty nor a run folder: choose another --run.")
+            return
+        stored, asked = self.config(type(config)).flat(), config.flat()
+        if changed := [key for key in asked if key not in config.INCIDENTAL and asked[key] != stored[key]]:
+            changes = "; ".join(f"{key} is {stored[key]!r} there, not {asked[key]!r}" for key in changed[:3])
+            raise UserError(f"{self.folder} holds a run with another config ({changes}): choose another --run.")
+
+    @contextmanager
+    def claimed(self, config: RunConfig, facts: dict[str, int]) -> Iterator[None]:
+        """Hold the folder for one training process, and start it if it is new."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
+        except filelock.Timeout as error:
+            raise UserError(f"Another process is training in {self.folder}.") from error
+        with lock:
+            self.require_free_for(config)
+            if not self.config_file.exists():
+                description = {"format": FORMAT, "config": config.model_dump(), "data": facts, "versions": _versions()}
+                with staged(self.config_file) as draft:
+                    draft.write_text(json.dumps(description, indent=2) + "\n")
+            yield
+
+
+def _versions() -> dict[str, str]:
+    return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
