@@ -1,0 +1,47 @@
+"""The in-painter's settings."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from data_prep.errors import UserError
+from data_prep.records import Dataset, Record, require_photos
+from editcore.config import Adam, RunConfig
+
+
+class InpaintConfig(RunConfig):
+    task: Literal["inpaint"] = "inpaint"
+    batch_size: PositiveInt = 32
+    schedule_steps: PositiveInt = 10500
+    held_out: float = Field(0.01, gt=0, le=0.5)
+    evaluate_every: PositiveInt = 1000
+    skip_classes: tuple[str, ...] = ()
+    """Photos that show any of these are not trained on."""
+    size: int = Field(256, ge=32, multiple_of=32)
+    width: int = Field(64, ge=8, multiple_of=8)
+    """Channels at a quarter of the size; they double twice from there."""
+    blocks: PositiveInt = 6
+    critic_width: PositiveInt = 48
+    critic_blocks: tuple[PositiveInt, ...] = (3, 6, 9)
+    l1: NonNegativeFloat = 4.0
+    perceptual: NonNegativeFloat = 1.0
+    adversarial: NonNegativeFloat = 0.3
+    """How hard each discriminator pulls, as a share of the reconstruction losses' pull."""
+    adversarial_from: PositiveInt = 2000
+    """The discriminators start to pull at this step, and pull fully from twice this step."""
+    optimizer: Adam = Adam(rate=6e-4, beta1=0.9, warmup=200, floor=0.05)
+    critic_optimizer: Adam = Adam(rate=3e-4, warmup=200)
+
+    def photos(self, dataset: Dataset) -> list[Record]:
+        dataset.require_classes(self.skip_classes)
+        return [record for record in dataset.select("train") if record.labels.isdisjoint(self.skip_classes)]
+
+    def check(self, dataset: Dataset) -> None:
+        require_photos(photos := self.photos(dataset))
+        if len(photos) < 4:
+            raise UserError(f"{dataset.root} has {len(photos)} train photos; an in-painter needs at least 4.")
+
+
+PRESETS = {"fast": InpaintConfig()}
+
+DEMO_CHANGES = {"size": 64, "width": 16, "blocks": 2, "batch_size": 4, "schedule_steps": 300, "optimizer.warmup": 20}
