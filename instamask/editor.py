@@ -1,0 +1,87 @@
+"""The one graph that edits a photo, for the command line, Python, evaluation and the SavedModel.
+
+The source objects' hole is filled first. Then each object is translated in a frame of its own, and painted over the
+filled photo, from the back of the scene to the front.
+"""
+
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.detail import borrowed_detail
+from editcore.inpaint.filler import Filler
+from editcore.layers import signed
+from editcore.windows import bounds, cut, extent, number_regions, numbers_in, paste, resample
+from instamask.frames import Frame
+from instamask.networks import Pair
+
+_GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
+_MOST_NUMBERS = 127
+
+
+def number_objects(mask: Tensor) -> Tensor:
+    """An int32 object map from a uint8 mask.
+
+    A mask with several values, none above 127, numbers its objects itself. Any other is cut at half its largest
+    value, which drops a soft or JPEG mask's halo, and each connected region is an object.
+    """
+    levels = tf.cast(mask, tf.int32)
+    peak = tf.reduce_max(levels)
+    numbered = (peak <= _MOST_NUMBERS) & (tf.size(numbers_in(levels)) > 1)
+    return tf.cond(numbered, lambda: levels, lambda: number_regions(2 * levels > peak, _GAP))
+
+
+class Editor:
+    def __init__(self, generators: Pair, filler: Filler, size: int) -> None:
+        self.generators, self.filler, self._size = generators, filler, size
+        signature = [
+            tf.TensorSpec([None, None, 3], tf.uint8),
+            tf.TensorSpec([None, None], tf.int32),
+            tf.TensorSpec([], tf.int32),
+        ]
+        self.edit = tf.function(self._edit, input_signature=signature, autograph=False)
+        self.number_objects = tf.function(number_objects, [tf.TensorSpec([None, None], tf.uint8)], autograph=False)
+
+    def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """Turn each object of the map into one of class number `target`. Gives the photo and their 0/255 mask."""
+        numbers = numbers_in(objects)
+        feet = tf.map_fn(lambda number: bounds(objects == number)[1][0], numbers)
+        canvas = tf.pad(self.filler(photo, objects > 0), [[0, 0], [0, 0], [0, 1]])
+        canvas = tf.foldl(
+            lambda painted, number: self._paint(painted, photo, objects == number, target),
+            tf.gather(numbers, tf.argsort(feet, stable=True)),
+            canvas,
+            parallel_iterations=1,
+        )
+        return canvas[..., :3], canvas[..., 3]
+
+    def _paint(self, canvas: Tensor, photo: Tensor, mask: Tensor, target: Tensor) -> Tensor:
+        """`canvas`, which is RGB and the new objects' mask, with one more object."""
+        frame = Frame.around(mask)
+        inputs = signed(frame.image(photo, self._size))[None], signed(frame.mask(mask, self._size))[None]
+        outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self.generators.of])
+        colours, shape = (frame.turned(output[0]) for output in outputs)
+
+        size = tf.stack([frame.side] * 2)
+        start = tf.maximum(frame.start, 0)
+        visible = tf.minimum(frame.start + size, extent(photo)) - start
+        enlargement = tf.cast(frame.side / self._size, tf.float32)
+        steepness = 0.8 * tf.sqrt(tf.maximum(enlargement, 1.0))  # an enlarged outline is made crisp again
+        opacity = tf.clip_by_value(0.5 + steepness * cut(resample(shape, size), start - frame.start, visible), 0.0, 1.0)
+        points = tf.cast(tf.where(opacity[..., 0] > 0), tf.int32)
+        new = self._enlarged(127.5 * colours + 127.5, photo, frame, points + start - frame.start)
+
+        window, opacity = cut(canvas, start, visible), tf.gather_nd(opacity, points)
+        old = tf.cast(tf.gather_nd(window, points), tf.float32)
+        blended = [old[:, :3] + opacity * (new - old[:, :3]), tf.where(opacity > 0.5, 255.0, old[:, 3:])]
+        pixels = tf.saturate_cast(tf.round(tf.concat(blended, axis=1)), tf.uint8)
+        return paste(canvas, tf.tensor_scatter_nd_update(window, points, pixels), start)
+
+    def _enlarged(self, colours: Tensor, photo: Tensor, frame: Frame, points: Tensor) -> Tensor:
+        """The new object's colours at `points` of its frame, at the photo's resolution."""
+        size = tf.stack([frame.side] * 2)
+
+        def detail() -> Tensor:
+            donor = cut(photo, frame.start, size, mirror=True)
+            return borrowed_detail(colours, donor, tf.zeros_like(colours[..., :1]), points)
+
+        return tf.gather_nd(resample(colours, size), points) + tf.cond(frame.side > self._size, detail, lambda: 0.0)

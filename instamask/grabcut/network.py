@@ -1,0 +1,60 @@
+"""The trained head. Its input is always a box with the same margin, stretched to a square."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.convolution import Conv
+from editcore.backbones import Dino
+from editcore.layers import GlobalBlock, Residual, leaky, rescaled
+from instamask.grabcut.config import GrabCutConfig
+
+
+def box_geometry(grid: int, margin: float) -> np.ndarray:
+    """For each cell: x and y, with the box's edges at ±1, and the signed distance to those edges, negative inside."""
+    y, x = ((np.mgrid[:grid, :grid] + 0.5) / grid * 2 - 1) * (1 + 2 * margin)
+    return np.stack([x, y, np.maximum(np.abs(x), np.abs(y)) - 1], axis=-1).astype(np.float32)[None]
+
+
+def box_affinity(features: Tensor, distance: np.ndarray) -> Tensor:
+    """How much each patch resembles the box's core, and its surroundings: four cues that know no class."""
+    grid = features.shape[1]
+    patches = tf.reshape(tf.cast(features, tf.float32), [-1, grid**2, Dino.WIDTH])
+    patches = tf.math.l2_normalize(patches - tf.reduce_mean(patches, axis=1, keepdims=True), axis=-1)
+    similarity = tf.matmul(patches, patches, transpose_b=True)
+    regions = np.stack([np.maximum(-distance, 0), np.clip(distance * grid, 0, 1)], axis=-1).reshape(grid**2, 2)
+    to_means = tf.einsum("bpq,qr->bpr", similarity, regions / np.maximum(regions.sum(axis=0), 1e-6))
+    to_neighbours = tf.einsum("bpq,qr->bpr", tf.nn.softmax(similarity / 0.2), regions)
+    return tf.reshape(4 * tf.concat([to_means, to_neighbours], axis=-1), [-1, grid, grid, 4])
+
+
+class GrabCutHead(keras.Layer):
+    """From a crop and DINO's maps of it to the mask's float32 logits, at half the crop's size."""
+
+    def __init__(self, config: GrabCutConfig) -> None:
+        super().__init__()
+        width, self._margin = config.width, config.margin
+        self.project, self.hints = Conv(width, 1), Conv(width)
+        self.blocks = [Residual(width), GlobalBlock(width, 4, 2), GlobalBlock(width, 4, 2), Residual(width)]
+        self.stem = [Conv(width // 8, 4, 2), Conv(width // 4, 4, 2)]
+        self.narrow = [Conv(width // 2, 1), Conv(width // 8, 1)]
+        self.join = [Conv(width // 2), Conv(width // 8)]
+        self.refine = [Residual(width // 2), Residual(width // 8)]
+        self.logits = Conv(1)
+        self(tf.zeros([1, 56, 56, 3]), [tf.zeros([1, 4, 4, Dino.WIDTH]) for _ in config.blocks])
+
+    def call(self, crop: Tensor, features: list[Tensor], keep: Tensor | None = None) -> Tensor:
+        """`keep` multiplies the features' channels, for dropout."""
+        geometry = box_geometry(features[0].shape[1], self._margin)
+        cues = [box_affinity(maps, geometry[..., 2]) for maps in features]
+        joined = tf.concat(features, axis=-1)
+        x = self.project(0.5 * (joined if keep is None else joined * keep))
+        x += self.hints(tf.concat([*cues, geometry + tf.zeros_like(cues[0][..., :1])], axis=-1))
+        for block in self.blocks:
+            x = block(x)
+        half = leaky(self.stem[0](2 * crop))
+        pixels = [leaky(self.stem[1](half)), half]
+        for narrow, join, refine, detail in zip(self.narrow, self.join, self.refine, pixels, strict=True):
+            x = refine(join(tf.concat([rescaled(narrow(x), detail.shape[1]), detail], axis=-1)))
+        return tf.cast(self.logits(leaky(x)), tf.float32)

@@ -1,0 +1,173 @@
+"""The generator and the discriminator of one direction. Images and masks are in [-1, 1]."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.backbones import Dino
+from editcore.convolution import Conv, UpConv
+from editcore.critics import FeatureHead
+from editcore.layers import InstanceNorm, rescaled, small_start
+from instamask.config import DiscriminatorConfig, GeneratorConfig
+
+
+class Unit(keras.Layer):
+    """A convolution; instance norm unless `affine` is None; a leaky ReLU unless `slope` is None."""
+
+    def __init__(self, conv: keras.Layer, affine: bool | None, slope: float | None) -> None:
+        super().__init__()
+        self.conv, self._slope = conv, slope
+        self.norm = None if affine is None else InstanceNorm(conv.filters, affine=affine)
+
+    def call(self, x: Tensor) -> Tensor:
+        if self.conv.padding == "valid":
+            rim = [
+                self.conv.dilation_rate[0] * reach // 2
+                for reach in (self.conv.kernel_size[0] - 1, self.conv.kernel_size[0])
+            ]
+            x = tf.pad(x, [(0, 0), rim, rim, (0, 0)], "REFLECT")
+        x = self.conv(x) if self.norm is None else self.norm(self.conv(x))
+        return x if self._slope is None else tf.nn.leaky_relu(x, self._slope)
+
+
+class ResidualBlock(keras.Layer):
+    def __init__(self, config: GeneratorConfig, width: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.first = Unit(_conv(width, 3, dilation=dilation, reflect=config.reflect), config.affine, config.slope)
+        self.second = Unit(_conv(width, 3, reflect=config.reflect), config.affine, None)
+
+    def call(self, x: Tensor) -> Tensor:
+        return x + self.second(self.first(x))
+
+
+class Generator(keras.Layer):
+    """From a crop and its object's mask to the colours and the mask of an object of the other class."""
+
+    def __init__(self, config: GeneratorConfig) -> None:
+        super().__init__()
+        self._stride = config.stem_stride
+        self.image_encoder = _encoder(config, config.image_encoder)
+        self.mask_encoder = _encoder(config, config.mask_encoder)
+        joined = config.image_encoder[-1] + config.mask_encoder[-1]
+        self.trunk = [ResidualBlock(config, joined, dilation) for dilation in config.trunk_dilations]
+        self.image_decoder = _decoder(config, config.image_decoder, 3 * config.stem_stride**2)
+        self.mask_decoder = _decoder(config, config.mask_decoder, 1)
+        self(*(tf.zeros([2, 8 * config.reduction, 8 * config.reduction, channels]) for channels in (3, 1)))
+
+    def call(self, image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Both are float32. Inside a graph, a decoder whose result goes unused costs nothing."""
+        code = tf.concat([_through(self.image_encoder, image), _through(self.mask_encoder, mask)], axis=-1)
+        code = _through(self.trunk, code)
+        colours, logits = (
+            tf.cast(_through(layers, code), tf.float32) for layers in (self.image_decoder, self.mask_decoder)
+        )
+        if self._stride > 1:
+            colours, logits = tf.nn.depth_to_space(colours, self._stride), rescaled(logits, image.shape[1])
+        return tf.tanh(colours), tf.tanh(logits - 1)  # most of a mask is background, so it starts there
+
+
+class Verdict(NamedTuple):
+    hidden: list[Tensor]
+    """The mean of each channel of each hidden layer, float32 [batch, channels]."""
+    scores: Tensor
+
+
+class PatchDiscriminator(keras.Layer):
+    """An image and a mask encoder, and a head on their joined codes (supplementary tables 4 and 5)."""
+
+    def __init__(self, config: DiscriminatorConfig) -> None:
+        super().__init__()
+        self.image_encoder, self.mask_encoder = (
+            [
+                Unit(_conv(width, 4, stride=2), config.affine if place else None, 0.2)
+                for place, width in enumerate(widths)
+            ]
+            for widths in (config.image_encoder, config.mask_encoder)
+        )
+        self.head = Unit(_conv(config.head_width, config.head_kernel), config.affine, 0.2)
+        self.score = _conv(1, config.head_kernel)
+
+    def call(self, image: Tensor, mask: Tensor) -> tuple[list[Tensor], Tensor]:
+        hidden = []
+        for image_unit, mask_unit in zip(self.image_encoder, self.mask_encoder, strict=True):
+            image, mask = image_unit(image), mask_unit(mask)
+            hidden.append(tf.concat([channel_means(image), channel_means(mask)], axis=-1))
+        joined = self.head(tf.concat([image, mask], axis=-1))
+        return [*hidden, channel_means(joined)], tf.cast(self.score(joined), tf.float32)
+
+
+class Discriminator(keras.Layer):
+    """Judges objects of one class: in pixels at several scales, and in DINO's features with the mask beside them."""
+
+    def __init__(self, config: DiscriminatorConfig) -> None:
+        super().__init__()
+        self._scales = config.scales
+        self.on_pixels = [PatchDiscriminator(config) for _ in config.scales]
+        self.on_features = [FeatureHead(config.dino_width) for _ in config.dino_blocks]
+        side = 2 ** len(config.image_encoder) * max(config.scales)
+        self(
+            tf.zeros([2, side, side, 3]),
+            tf.zeros([2, side, side, 1]),
+            [tf.zeros([2, 2, 2, Dino.WIDTH]) for _ in self.on_features],
+        )
+
+    def call(self, image: Tensor, mask: Tensor, features: list[Tensor]) -> tuple[list[Verdict], list[Tensor]]:
+        """A verdict for each scale, and a map of scores for each map of features."""
+        verdicts = [
+            Verdict(*network(*(tf.nn.avg_pool2d(x, scale, scale, "VALID") if scale > 1 else x for x in (image, mask))))
+            for scale, network in zip(self._scales, self.on_pixels, strict=True)
+        ]
+        scores = [
+            head(tf.concat([maps, rescaled(mask, maps.shape[1])], axis=-1))
+            for head, maps in zip(self.on_features, features, strict=True)
+        ]
+        return verdicts, scores
+
+
+class Pair(keras.Layer):
+    """One network for each class, in the config's order, trained by one optimizer."""
+
+    def __init__(self, first: keras.Layer, second: keras.Layer) -> None:
+        super().__init__()
+        self.of = [first, second]
+        self.built = True
+
+
+def generator_pair(config: GeneratorConfig) -> Pair:
+    """`of[n]` makes objects of class n."""
+    return Pair(Generator(config), Generator(config))
+
+
+def channel_means(maps: Tensor) -> Tensor:
+    return tf.reduce_mean(tf.cast(maps, tf.float32), axis=[1, 2])
+
+
+def _conv(width: int, kernel: int, stride: int = 1, dilation: int = 1, *, reflect: bool = False) -> Conv:
+    padding = "valid" if reflect else "same"
+    return Conv(width, kernel, stride, padding, dilation_rate=dilation, kernel_initializer=small_start())
+
+
+def _encoder(config: GeneratorConfig, widths: Sequence[int]) -> list[keras.Layer]:
+    stem = _conv(widths[0], config.stem_kernel, config.stem_stride, reflect=config.reflect)
+    convs = [stem, *(_conv(width, 3, stride=2) for width in widths[1:])]
+    blocks = [ResidualBlock(config, widths[-1]) for _ in range(config.encoder_blocks)]
+    return [Unit(conv, config.affine, config.slope) for conv in convs] + blocks
+
+
+def _decoder(config: GeneratorConfig, widths: Sequence[int], channels: int) -> list[keras.Layer]:
+    def doubling(width: int) -> keras.Layer:
+        if config.upsampling == "nearest":
+            return UpConv(width, kernel_initializer=small_start())
+        return keras.layers.Conv2DTranspose(width, 3, 2, "same", kernel_initializer=small_start())
+
+    output = Unit(_conv(channels, config.output_kernel, reflect=config.reflect), None, None)
+    return [*(Unit(doubling(width), config.affine, config.slope) for width in widths), output]
+
+
+def _through(layers: Sequence[keras.Layer], x: Tensor) -> Tensor:
+    for layer in layers:
+        x = layer(x)
+    return x

@@ -1,0 +1,52 @@
+"""Which real objects translations should look like, and which of them each source object is drawn towards.
+
+Photos come unpaired, and a few thousand adversarial samples teach texture but not anatomy. So each source object is
+given a partner of the other class with a like outline. The generator never sees it; it is only a target.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from data_prep.geometry import resized
+from editcore.backbones import Dino
+from editcore.layers import rescaled, signed
+from instamask.cutouts import Cutout
+
+_FEWEST = 16
+_GROUP = 2048  # sources matched at once, which keeps the cost linear in their number
+
+
+def exemplars(cutouts: Sequence[Cutout], share: float, dino: Dino) -> list[Cutout]:
+    """The most typical `share` of the whole objects; where those are under 16, the most typical others join them."""
+    whole = [cutout for cutout in cutouts if cutout.whole]
+    candidates = whole if len(whole) >= _FEWEST else cutouts
+    looks = np.concatenate([_looks(candidates[start : start + 16], dino) for start in range(0, len(candidates), 16)])
+    typicality = looks @ looks.mean(axis=0)
+    ranked = sorted(range(len(candidates)), key=lambda index: (not candidates[index].whole, -typicality[index]))
+    return [candidates[index] for index in ranked[: max(round(share * len(whole)), _FEWEST)]]
+
+
+def assign_partners(sources: Sequence[Cutout], targets: Sequence[Cutout]) -> np.ndarray:
+    """For each source, a target's index: the least total difference of outlines that uses all targets about equally."""
+    partners, outlines = [], _outlines(targets)
+    for start in range(0, len(sources), _GROUP):
+        cost = cdist(_outlines(sources[start : start + _GROUP]), outlines, "sqeuclidean")
+        copies = -(-len(cost) // len(targets))
+        partners.append(linear_sum_assignment(np.tile(cost, copies))[1] % len(targets))
+    return np.concatenate(partners)
+
+
+def _outlines(cutouts: Sequence[Cutout]) -> np.ndarray:
+    return np.stack([resized(cutout.layers[..., 3], 18, 18).ravel() for cutout in cutouts]) / 255
+
+
+def _looks(cutouts: Sequence[Cutout], dino: Dino) -> np.ndarray:
+    """Unit-length mean features of each object, alone on grey."""
+    layers = rescaled(signed(np.stack([cutout.layers[..., :4] for cutout in cutouts])), 9 * Dino.PATCH)
+    opacity = (layers[..., 3:] + 1) / 2
+    (features,) = dino(layers[..., :3] * opacity)
+    return tf.math.l2_normalize(tf.reduce_sum(features * rescaled(opacity, 9), axis=[1, 2]), axis=-1).numpy()

@@ -1,0 +1,41 @@
+"""Training samples: for each direction, a source object and its partner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from data_prep.sampling import Draw, Sample
+from instamask.cutouts import Cutout
+
+
+@dataclass(frozen=True)
+class Direction:
+    """All that teaches one generator. `partners[n]` is the index among `exemplars` of the partner of `sources[n]`."""
+
+    sources: Sequence[Cutout]
+    exemplars: Sequence[Cutout]
+    partners: np.ndarray
+
+
+class PairSampler:
+    """Gives "source" and "partner", each uint8 [direction, size, size, 7] with a `Cutout`'s layers."""
+
+    def __init__(self, directions: Sequence[Direction], size: int) -> None:
+        self._directions, self._size = directions, size
+
+    def __call__(self, draw: Draw) -> Sample:
+        sources, partners = [], []
+        for stream, direction in enumerate(self._directions):
+            index = draw.index(len(direction.sources), stream)
+            sources.append(self._jittered(direction.sources[index], draw, 0.06))
+            partners.append(self._jittered(direction.exemplars[direction.partners[index]], draw, 0.02))
+        return {"source": np.stack(sources), "partner": np.stack(partners)}
+
+    def _jittered(self, cutout: Cutout, draw: Draw, amount: float) -> np.ndarray:
+        """The cutout's frame, zoomed by up to `amount` and shifted by up to a quarter of that."""
+        room, side = len(cutout.layers), round(self._size * (1 + draw.rng.uniform(-amount, amount)))
+        top, left = np.clip((room - side) / 2 + draw.rng.uniform(-1, 1, 2) * amount * side / 4, 0, room - side).round()
+        window = cutout.layers[int(top) : int(top) + side, int(left) : int(left) + side]
+        return cv2.resize(window, (self._size, self._size), interpolation=cv2.INTER_CUBIC)
