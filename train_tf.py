@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from data_prep.errors import UserError, unknown
 from editcore.commands import Parser, run_command
+from editcore.environment import load_tensorflow
 
 if TYPE_CHECKING:
     from editcore.config import RunConfig
@@ -78,6 +79,7 @@ def train(flags: argparse.Namespace) -> None:
         )
         return
 
+    load_tensorflow()
     from editcore.loop import Trainer
 
     trainer = importlib.import_module(f"{TASKS[flags.task]}.trainer")

@@ -56,28 +56,19 @@ def read_coco(path: Path) -> Dataset:
 
 
 def _records(file: Path, document: dict[str, Any], names: dict[int, str]) -> list[Record]:
-    instances = defaultdict(list)
+    labels, instances = defaultdict(set), defaultdict(list)
     for note in document.get("annotations", []):
-        box = ()
-        if note.get("bbox"):
-            x, y, width, height = note["bbox"]
-            box = (x, y, x + width, y + height)
-        instances[note["image_id"]].append((names[note["category_id"]], box, note))
+        name, (x, y, width, height) = names[note["category_id"]], note.get("bbox") or (0, 0, 0, 0)
+        labels[note["image_id"]].add(name)
+        if width > 0 and height > 0:
+            outline, crowd = _outline(note.get("segmentation")), bool(note.get("iscrowd"))
+            instances[note["image_id"]].append(Instance(name, (x, y, x + width, y + height), outline, crowd))
 
     part = file.stem.removeprefix("instances_")
     split = next((name for name in ("train", "val", "test") if part.startswith(name)), "train")
     folder = _photo_folder(file, part)
     return [
-        Record(
-            folder / image["file_name"],
-            split,
-            frozenset(name for name, _, _ in instances[image["id"]]),
-            tuple(
-                Instance(name, box, _outline(note.get("segmentation")), bool(note.get("iscrowd")))
-                for name, box, note in instances[image["id"]]
-                if box and box[2] > box[0] and box[3] > box[1]
-            ),
-        )
+        Record(folder / image["file_name"], split, frozenset(labels[image["id"]]), tuple(instances[image["id"]]))
         for image in document["images"]
     ]
 

@@ -65,7 +65,9 @@ class _Pen:
         self._size, self._facing = rng.uniform(0.45, 0.62) * side, rng.choice([-1, 1])
 
     def stroke(self, start: tuple[float, float], end: tuple[float, float], width: float, colour: np.ndarray) -> None:
-        ends = [tuple(np.int32(self._feet + self._size * np.array([self._facing * x, -y]))) for x, y in (start, end)]
+        ends = [
+            (self._feet + self._size * np.array([self._facing * x, -y])).astype(int).tolist() for x, y in (start, end)
+        ]
         for canvas, ink in ((self.picture, colour.tolist()), (self.mask, 255)):
             cv2.line(canvas, ends[0], ends[1], ink, round(width * self._size))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageCms, ImageOps
@@ -14,7 +15,11 @@ from data_prep.files import staged
 from data_prep.records import VOID
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
-_SAVE_OPTIONS = {".png": {"compress_level": 1}, ".jpg": {"quality": 95}, ".webp": {"lossless": True}}
+_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
+    ".png": {"compress_level": 1},
+    ".jpg": {"quality": 95},
+    ".webp": {"lossless": True},
+}
 
 
 @dataclass(frozen=True)
@@ -57,7 +62,7 @@ def read_photo(path: Path) -> Photo:
 
 
 def read_mask(path: Path) -> np.ndarray:
-    """A 0/1, 0/255, colour, palette or alpha mask as uint8, 0 on the background. Numbered objects keep their numbers."""
+    """A 0/1, 0/255, colour, palette or alpha mask as uint8, 0 on the background. Objects keep any numbers."""
     with _upright(path) as image:
         if image.mode == "P" and not any((image.getpalette() or [])[:3]) and "transparency" not in image.info:
             numbers = np.asarray(image)

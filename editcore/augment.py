@@ -7,7 +7,7 @@ from editcore.randomness import Randomness
 
 
 class Augmentation:
-    """One random brightness, saturation, zoom and shift for each place in a batch, to apply to several batches alike."""
+    """One random brightness, saturation, zoom and shift for each place in a batch, for several batches alike."""
 
     def __init__(self, random: Randomness, count: int, size: int, strength: float) -> None:
         self._brightness = 0.2 * strength * random.uniform([count, 1, 1, 1], -1.0, 1.0)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from data_prep.errors import UserError
-from editcore.environment import prepare_tensorflow
 
 
 class Parser(argparse.ArgumentParser):
@@ -18,7 +17,6 @@ class Parser(argparse.ArgumentParser):
 
 def run_command(work: Callable[[], int | None]) -> NoReturn:
     """Exit with `work`'s status. What the user can put right is one line, with no traceback."""
-    prepare_tensorflow()
     try:
         sys.exit(work())
     except (UserError, OSError) as error:

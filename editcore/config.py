@@ -23,7 +23,7 @@ class Settings(BaseModel):
         return values
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with new values for some dotted keys. Text is read as the key's type, and lists are split at commas."""
+        """A copy with new values for some dotted keys. Text is read as the key's type; lists are split at commas."""
         tree, current = self.model_dump(), self.flat()
         for key, value in changes.items():
             if key not in current:
@@ -59,12 +59,12 @@ class Adam(Settings):
     """The rate rises over `warmup` steps, holds, then falls linearly to `floor` of itself at the schedule's end."""
 
     rate: PositiveFloat = 5e-4
-    beta1: float = Field(0.5, ge=0, lt=1)
-    beta2: float = Field(0.99, ge=0, lt=1)
-    weight_decay: float = Field(0.0, ge=0)
+    beta1: float = Field(default=0.5, ge=0, lt=1)
+    beta2: float = Field(default=0.99, ge=0, lt=1)
+    weight_decay: float = Field(default=0.0, ge=0)
     warmup: NonNegativeInt = 0
-    hold: float = Field(0.5, ge=0, lt=1)
-    floor: float = Field(0.1, ge=0, le=1)
+    hold: float = Field(default=0.5, ge=0, lt=1)
+    floor: float = Field(default=0.1, ge=0, le=1)
 
 
 class RunConfig(Settings):
@@ -75,12 +75,12 @@ class RunConfig(Settings):
     task: str
     preset: str = "fast"
     data: str = ""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     batch_size: PositiveInt
     """Over all replicas together."""
     schedule_steps: PositiveInt
     """The length of the learning-rate schedule, and where training stops unless told otherwise."""
-    held_out: float = Field(0.1, gt=0, le=0.5)
+    held_out: float = Field(default=0.1, gt=0, le=0.5)
     """The share of train that is kept for the metrics during training."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     workers: PositiveInt = 2

@@ -1,11 +1,25 @@
-"""Settings that TensorFlow reads once, when it is imported."""
+"""Importing TensorFlow with the settings that it reads only once."""
 
+import logging
 import os
+import sys
 
 
-def prepare_tensorflow() -> None:
-    """Call before importing TensorFlow. The user's own settings win."""
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+def load_tensorflow() -> None:
+    """Call before the first import of anything that uses TensorFlow. The user's own settings win."""
+    if "tensorflow" in sys.modules:
+        return
     # TensorFlow leaves oneDNN off on processors without AVX-512, where it is still the faster choice.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
+        return
+    stderr = os.dup(2)  # its first notices are written before it reads that level
+    try:
+        with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+            import tensorflow as tf
+    finally:
+        os.dup2(stderr, 2)
+        os.close(stderr)
+    tf.get_logger().setLevel(logging.ERROR)

@@ -27,13 +27,16 @@ class Run:
         self.metrics_file = self.folder / "metrics.jsonl"
         self.report_file = self.folder / "report.html"
         self.samples = self.folder / "samples"
+        self.evaluation = self.folder / "evaluation"
         self.events = self.folder / "tensorboard"
         self.saved_model = self.folder / "saved_model" / "1"
         self.weights_file = self.folder / "weights.safetensors"
 
     @classmethod
-    def newest(cls, task: str) -> "Run":
-        """The run of `task` under `runs/` that was trained last."""
+    def named_or_newest(cls, folder: str | None, task: str) -> "Run":
+        """The run in `folder`; without one, the run of `task` under `runs/` that was trained last."""
+        if folder:
+            return cls(folder)
         runs = [cls(file.parent.parent) for file in RUNS.glob("*/checkpoints/latest.safetensors")]
         if not (runs := [run for run in runs if run.description()["config"]["task"] == task]):
             raise UserError(f"There is no trained {task} run under {RUNS.resolve()}: train one, or give --run.")

@@ -21,7 +21,7 @@ class GeneratorConfig(Settings):
     """The stem's width, then that of each halving."""
     mask_encoder: Widths = (8, 16, 32, 64)
     stem_kernel: PositiveInt = 4
-    stem_stride: int = Field(2, ge=1, le=2)
+    stem_stride: int = Field(default=2, ge=1, le=2)
     encoder_blocks: NonNegativeInt = 0
     trunk_dilations: tuple[PositiveInt, ...] = (1, 2, 1)
     image_decoder: tuple[PositiveInt, ...] = (128, 64, 32)
@@ -31,7 +31,7 @@ class GeneratorConfig(Settings):
     output_kernel: PositiveInt = 3
     reflect: bool = False
     """Mirror the maps at their edges, instead of padding with zeros."""
-    slope: float = Field(0.2, ge=0, lt=1)
+    slope: float = Field(default=0.2, ge=0, lt=1)
     """Of the activation below zero."""
     affine: bool = True
 
@@ -62,9 +62,9 @@ class DiscriminatorConfig(Settings):
     head_kernel: PositiveInt = 3
     affine: bool = True
     dino_blocks: tuple[Annotated[int, Field(ge=1, le=12)], ...] = (3, 6, 9, 12)
-    dino_size: int = Field(112, gt=0, multiple_of=14)
+    dino_size: int = Field(default=112, gt=0, multiple_of=14)
     dino_width: PositiveInt = 128
-    augmentation: float = Field(1.0, ge=0, le=2)
+    augmentation: float = Field(default=1.0, ge=0, le=2)
 
     @model_validator(mode="after")
     def _stages_match(self) -> Self:
@@ -112,10 +112,10 @@ class TranslateConfig(RunConfig):
     size: PositiveInt = 128
     smallest_object: PositiveInt = 40
     """Smaller objects, in pixels along their longer side, are not trained on. They are still edited."""
-    exemplar_share: float = Field(0.65, gt=0, le=1)
+    exemplar_share: float = Field(default=0.65, gt=0, le=1)
     """Of a class's whole, unoccluded objects, the most typical share is what translations should look like."""
-    feature_decay: float = Field(0.99, ge=0, lt=1)
-    generator_decay: float = Field(0.98, ge=0, lt=1)
+    feature_decay: float = Field(default=0.99, ge=0, lt=1)
+    generator_decay: float = Field(default=0.98, ge=0, lt=1)
     generator: GeneratorConfig = GeneratorConfig()
     discriminator: DiscriminatorConfig = DiscriminatorConfig()
     loss: LossWeights = LossWeights()

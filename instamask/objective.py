@@ -86,9 +86,7 @@ class Objective:
         critic, count = self._config.discriminator, fake.image.shape[0]
         augment = Augmentation(random, count, self._config.size, critic.augmentation)
         views = [augment(objects.image, objects.mask) for objects in (real, fake)]
-        real_maps, fake_maps = (
-            self._dino(rescaled(image, critic.dino_size)) if self._dino else [] for image, _ in views
-        )
+        real_maps, fake_maps = (self._features(image) for image, _ in views)
         real_verdicts, real_scores = self.discriminators.of[to](*views[0], real_maps)
         fake_verdicts, fake_scores = self.discriminators.of[to](*views[1], fake_maps)
         on_pixels = [(r.scores, f.scores) for r, f in zip(real_verdicts, fake_verdicts, strict=True)]
@@ -115,3 +113,6 @@ class Objective:
                 "partner_features": losses.partner_feature_loss(fake_maps, real_maps),
             }
         return terms, observed
+
+    def _features(self, image: Tensor) -> list[Tensor]:
+        return self._dino(rescaled(image, self._config.discriminator.dino_size)) if self._dino else []

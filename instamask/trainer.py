@@ -45,7 +45,8 @@ class HeldOut:
 
 def prepare(config: TranslateConfig, dataset: Dataset) -> Callable[[], Task]:
     masks, filler, inception = mask_source(config.supervision, config.mask_run), Filler(), Inception()
-    cutter, cutouts, held_out, facts = Cutter(config, masks, filler), [], [], {}
+    cutter, cutouts, held_out = Cutter(config, masks, filler), [], []
+    facts: dict[str, int] = {}
     for name in config.classes:
         photos = dataset.select("train", name)
         usable = masks.usable(photos, name)
@@ -53,7 +54,7 @@ def prepare(config: TranslateConfig, dataset: Dataset) -> Callable[[], Task]:
         found, counts = cutter.cutouts(train, name)
         if len(found) < 2:
             raise UserError(
-                f"Only {len(found)} train objects of {name} have a mask and are at least {config.smallest_object} px long."
+                f"Only {len(found)} train objects of {name} have a mask and reach {config.smallest_object} px."
             )
         counts |= Counter({f"photos left out for lack of {masks.needs}": len(photos) - len(usable)})
         counts |= Counter({"photos held out": len(set_aside), "objects": len(found)})
@@ -108,7 +109,8 @@ class TranslateTask:
         return self._objective(batch, random)
 
     def evaluate(self) -> Evaluation:
-        metrics, kids, rows = {}, [], []
+        metrics: dict[str, float] = {}
+        kids, rows = [], []
         for to in (1, 0):
             before, after, masks, ious = [], [], [], []
             for photo, objects, crop in self._held_out[1 - to].photos:

@@ -55,7 +55,7 @@ class Translator:
     def translate(
         self, image: np.ndarray, to: str, *, boxes: Sequence[Box] | None = None, mask: np.ndarray | None = None
     ) -> Translation:
-        """Replace the objects in `boxes`, each (x0, y0, x1, y1) in pixels, or those in `mask`, by ones of class `to`."""
+        """Replace the objects in `boxes`, each (x0, y0, x1, y1) in pixels, or in `mask`, by ones of class `to`."""
         self.config.class_number(to)
         if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
             found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__

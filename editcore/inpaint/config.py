@@ -13,12 +13,12 @@ class InpaintConfig(RunConfig):
     task: Literal["inpaint"] = "inpaint"
     batch_size: PositiveInt = 32
     schedule_steps: PositiveInt = 10500
-    held_out: float = Field(0.01, gt=0, le=0.5)
+    held_out: float = Field(default=0.01, gt=0, le=0.5)
     evaluate_every: PositiveInt = 1000
     skip_classes: tuple[str, ...] = ()
     """Photos that show any of these are not trained on."""
-    size: int = Field(256, ge=32, multiple_of=32)
-    width: int = Field(64, ge=8, multiple_of=8)
+    size: int = Field(default=256, ge=32, multiple_of=32)
+    width: int = Field(default=64, ge=8, multiple_of=8)
     """Channels at a quarter of the size; they double twice from there."""
     blocks: PositiveInt = 6
     critic_width: PositiveInt = 48

@@ -41,7 +41,7 @@ class InpaintNetwork(keras.Layer):
     def __init__(self, config: InpaintConfig) -> None:
         super().__init__(autocast=False)
         width, self.size = config.width, config.size
-        self.encoder = [
+        self.encoder: list[list[keras.Layer]] = [
             [Conv(width // 2, 4, 2)],
             [Conv(width, 4, 2), Residual(width)],
             [Conv(2 * width, 4, 2), Residual(2 * width)],

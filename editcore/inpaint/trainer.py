@@ -10,8 +10,8 @@ from tensorflow import Tensor
 
 from data_prep.records import Dataset, Record, hold_out
 from data_prep.sampling import Draw, Sampler
-from editcore.convolution import Conv
 from editcore.backbones import Dino, Vgg
+from editcore.convolution import Conv
 from editcore.critics import FeatureHead
 from editcore.inpaint.config import InpaintConfig
 from editcore.inpaint.losses import balanced, hole_error, local_critic_loss, perceptual_distance
@@ -34,8 +34,8 @@ class Critics(keras.Layer):
 
     def __init__(self, config: InpaintConfig) -> None:
         super().__init__()
-        width, start = config.critic_width, {"kernel_initializer": "he_normal"}
-        self.convs = [Conv(width * factor, 4, 2, **start) for factor in (1, 2, 4)] + [Conv(4 * width, **start)]
+        width, conv = config.critic_width, partial(Conv, kernel_initializer="he_normal")
+        self.convs = [conv(width * factor, 4, 2) for factor in (1, 2, 4)] + [conv(4 * width)]
         self.score = Conv(1)
         self.heads = [FeatureHead(2 * width) for _ in config.critic_blocks]
         self(tf.zeros([1, 8, 8, 3]), [tf.zeros([1, 1, 1, Dino.WIDTH]) for _ in self.heads])

@@ -5,8 +5,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.convolution import Conv
 from editcore.backbones import Dino
+from editcore.convolution import Conv
 from editcore.layers import GlobalBlock, Residual, leaky, rescaled
 from instamask.grabcut.config import GrabCutConfig
 
@@ -36,7 +36,12 @@ class GrabCutHead(keras.Layer):
         super().__init__()
         width, self._margin = config.width, config.margin
         self.project, self.hints = Conv(width, 1), Conv(width)
-        self.blocks = [Residual(width), GlobalBlock(width, 4, 2), GlobalBlock(width, 4, 2), Residual(width)]
+        self.blocks: list[keras.Layer] = [
+            Residual(width),
+            GlobalBlock(width, 4, 2),
+            GlobalBlock(width, 4, 2),
+            Residual(width),
+        ]
         self.stem = [Conv(width // 8, 4, 2), Conv(width // 4, 4, 2)]
         self.narrow = [Conv(width // 2, 1), Conv(width // 8, 1)]
         self.join = [Conv(width // 2), Conv(width // 8)]

@@ -11,6 +11,7 @@ from data_prep.cache import cached_image
 from data_prep.errors import UserError
 from data_prep.geometry import Window
 from data_prep.records import Instance, Record
+from editcore.environment import load_tensorflow
 from editcore.run import Run
 from instamask.grabcut.config import GrabCutConfig
 from instamask.masks.source import MaskSource
@@ -46,6 +47,7 @@ class GrabCutMasks(MaskSource):
 
     @cached_property
     def _segmenter(self) -> "Segmenter":
+        load_tensorflow()
         from instamask.grabcut.segmenter import Segmenter
 
         return Segmenter(self._weights)

@@ -34,7 +34,7 @@ class MaskSource:
         """uint16: 0 on the background, and n + 1 on `instances[n]`. Where two overlap, the smaller box wins."""
         objects = np.zeros(photo.shape[:2], np.uint16)
         for number, instance in sorted(enumerate(instances, start=1), key=lambda pair: -area(pair[1].box)):
-            if area(box := pixel_window(instance.box, *objects.shape)):
+            if area(box := pixel_window(instance.box, *photo.shape[:2])):
                 mask, part = self.mask(photo, instance, box)
                 objects[part][mask] = number
         return objects

@@ -1,0 +1,61 @@
+"""Make masks, translate photos, or export a trained translator."""
+
+import argparse
+from pathlib import Path
+
+from editcore.commands import Parser, run_command
+
+
+def box(text: str) -> tuple[float, ...]:
+    try:
+        x0, y0, x1, y1 = map(float, text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"a box is four numbers, X0,Y0,X1,Y1, not {text!r}") from None
+    if not (x0 < x1 and y0 < y1):
+        raise argparse.ArgumentTypeError(f"a box is two corners, with X0 < X1 and Y0 < Y1, not {text!r}")
+    return x0, y0, x1, y1
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = Parser(prog="instamask", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    masks = commands.add_parser("masks", help="write a dataset's masks as OUT/<class>/<stem>.png")
+    masks.add_argument("--data", required=True, metavar="DIR")
+    masks.add_argument("--supervision", required=True, metavar="NAME", help="grabcut, box or full")
+    masks.add_argument("--classes", required=True, nargs="+", metavar="C")
+    masks.add_argument("--split", metavar="S", help="default: every photo")
+
+    translate = commands.add_parser("translate", help="edit photos at full size, into OUT/<stem>.png")
+    translate.add_argument("photos", type=Path, metavar="PHOTO|DIR")
+    translate.add_argument("--to", required=True, metavar="CLASS")
+    where = translate.add_mutually_exclusive_group(required=True)
+    where.add_argument("--box", type=box, nargs="+", action="extend", metavar="X0,Y0,X1,Y1", help="one for each object")
+    where.add_argument("--mask", type=Path, metavar="FILE|DIR", help="a mask, or a folder of <stem>.png masks")
+    translate.add_argument("--format", choices=("png", "jpg", "webp"), default="png")
+    translate.add_argument("--save-masks", type=Path, metavar="DIR", help="write where pixels may have changed")
+
+    export = commands.add_parser("export", help="write OUT/saved_model.pb")
+
+    for command in (translate, export):
+        command.add_argument("--run", help="default: the newest translation run under runs/")
+        command.add_argument("--checkpoint", choices=("best", "latest"), default="best")
+    for command in (masks, translate):
+        command.add_argument(
+            "--mask-run", metavar="RUN", help="your own --task grabcut run, instead of the shipped one"
+        )
+    for command in (masks, translate, export):
+        command.add_argument("--out", required=True, type=Path)
+        command.add_argument("--overwrite", action="store_true", help="replace earlier output")
+    return parser.parse_args()
+
+
+def main() -> None:
+    flags = parse_flags()
+    from instamask import commands
+
+    run_command(lambda: getattr(commands, flags.command)(flags))
+
+
+if __name__ == "__main__":
+    main()

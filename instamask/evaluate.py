@@ -1,0 +1,190 @@
+"""`eval_tf.py --kid`: a run's translations of photos that it never trained on, beside two yardsticks."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from data_prep.images import Photo, read_photo, write_photo
+from data_prep.records import Dataset, Record
+from editcore.metrics.imagenet import preference
+from editcore.metrics.inception import EXTRACTOR, RESIZE, Description, Inception
+from editcore.metrics.kid import compare
+from editcore.outputs import folder_name
+from editcore.sheets import contact_sheet
+from editcore.tables import table
+from instamask.masks import mask_source
+from instamask.protocol import CROP_RULE, ObjectCrop, iou
+from instamask.translator import Translation, Translator
+
+VIEWS = ("crops", "photos")
+ROWS = ("translated", "untranslated", "real")
+_MOST_REAL = 100  # train photos in the real-against-real yardstick
+_SHOWN = 20
+
+Shot = tuple[np.ndarray, ObjectCrop]
+
+
+@dataclass
+class Fidelity:
+    """What KID cannot see, gathered over one direction's edits."""
+
+    ious: list[float] = field(default_factory=list)
+    squared_error: float = 0.0
+    changed: int = 0
+    background: int = 0
+
+    def add(self, photo: np.ndarray, result: Translation) -> None:
+        """The background is what lies outside both the input and the output mask."""
+        outside = (result.source_mask | result.mask) == 0
+        moved = outside & result.changed
+        self.ious.append(iou(result.source_mask > 0, result.mask > 0))
+        self.squared_error += float(np.square(photo[moved].astype(float) - result.image[moved]).sum()) / 3
+        self.changed += int(moved.sum())
+        self.background += int(outside.sum())
+
+    def summary(self) -> dict[str, float | None]:
+        """PSNR is of the pooled error, and None where that is 0."""
+        error = self.squared_error / max(self.background, 1)
+        return {
+            "background_psnr": float(10 * np.log10(255**2 / error)) if error else None,
+            "background_changed": self.changed / max(self.background, 1),
+            "mask_iou": float(np.mean(self.ious)),
+        }
+
+
+class Evaluator:
+    def __init__(self, translator: Translator, dataset: Dataset, split: str, seed: int) -> None:
+        self._translator, self._dataset, self._split, self._seed = translator, dataset, split, seed
+        self._masks = mask_source(translator.config.supervision, translator.config.mask_run)
+        self._inception = Inception()
+
+    def evaluate(self, sheets: Path) -> dict[str, Any]:
+        """Both directions. The first 20 crops of each are drawn into the folder `sheets`."""
+        first, second = classes = self._translator.config.classes
+        untouched = {name: self._describe(_shots(self._dataset.select(self._split, name), name)) for name in classes}
+        directions = [self._direction(*pair, untouched, sheets) for pair in ((first, second), (second, first))]
+        return {
+            "kid": float(np.mean([direction["crops"]["translated"]["kid"] for direction in directions])),
+            "step": self._translator.step,
+            "data": str(self._dataset.root),
+            "split": self._split,
+            "extractor": EXTRACTOR,
+            "resize": RESIZE,
+            "crop_rule": CROP_RULE,
+            "directions": directions,
+        }
+
+    def _direction(
+        self, source: str, target: str, untouched: dict[str, dict[str, Description]], sheets: Path
+    ) -> dict[str, Any]:
+        photos = self._dataset.select(self._split, source)
+        usable, fidelity = self._masks.usable(photos, source), Fidelity()
+        shown: list[list[np.ndarray]] = []
+        train = [record for record in self._dataset.records if record.split == "train" and target in record.labels]
+        sets = {
+            "translated": self._describe(self._edits(usable, source, target, fidelity, shown)),
+            "untranslated": untouched[source],
+            "real": self._describe(_shots(train[:_MOST_REAL] if self._split != "train" else [], target)),
+        }
+        if shown:
+            rows = [
+                [pair[side] for pair in shown[start : start + 10]]
+                for start in range(0, len(shown), 10)
+                for side in (0, 1)
+            ]
+            write_photo(sheets / f"{self._split}-to-{folder_name(target)}.png", Photo(contact_sheet(rows)))
+        counts = {
+            "edited": len(fidelity.ious),
+            "empty_masks": len(usable) - len(fidelity.ious),
+            "unannotated": len(photos) - len(usable),
+        }
+        scores = {
+            view: {
+                row: self._score(untouched[target][view], views[view], source, target, row)
+                for row, views in sets.items()
+            }
+            for view in VIEWS
+        }
+        return {"source": source, "target": target} | counts | fidelity.summary() | scores
+
+    def _edits(
+        self, records: Sequence[Record], source: str, target: str, fidelity: Fidelity, shown: list[list[np.ndarray]]
+    ) -> Iterator[Shot]:
+        """A photo whose mask is empty is left out."""
+        shots = zip(
+            tqdm(records, f"{source} to {target}", leave=False, disable=None), _shots(records, source), strict=True
+        )
+        for record, (photo, crop) in shots:
+            result = self._translator.translate_objects(photo, target, self._masks.of_record(photo, record, source))
+            if result.objects:
+                fidelity.add(photo, result)
+                if crop.large_enough and len(shown) < _SHOWN:
+                    shown.append([crop(photo), crop(result.image)])
+                yield result.image, crop
+
+    def _describe(self, shots: Iterable[Shot]) -> dict[str, Description]:
+        """Whole photos stream through Inception; only their small crops are held."""
+        crops = []
+
+        def photos() -> Iterator[np.ndarray]:
+            for photo, crop in shots:
+                if crop.large_enough:
+                    crops.append(crop(photo))
+                yield photo
+
+        return {"photos": self._inception.describe(photos()), "crops": self._inception.describe(crops)}
+
+    def _score(
+        self, real: Description, other: Description, source: str, target: str, row: str
+    ) -> dict[str, Any] | None:
+        """None for the real yardstick of data that has no train split to draw it from."""
+        if row == "real" and len(other.features) < 2:
+            return None
+        distance = compare(real.features, other.features, seed=self._seed)
+        return asdict(distance) | {"target_preferred": preference(other.logits, target, source)}
+
+
+def _shots(records: Iterable[Record], name: str) -> Iterator[Shot]:
+    for record in records:
+        if instances := record.objects(name):
+            photo = read_photo(record.path).pixels
+            yield photo, ObjectCrop.of(photo, instances)
+
+
+def describe_run(result: dict[str, Any]) -> str:
+    def shown(value: float | None, form: str) -> str:
+        return "n/a" if value is None else format(value, form)
+
+    scores, fidelity = [], []
+    for direction in result["directions"]:
+        name = f"{direction['source']} → {direction['target']}"
+        for view, row in itertools.product(VIEWS, ROWS):
+            if score := direction[view][row]:
+                kid = f"{100 * score['kid']:.2f} ± {100 * score['kid_subset_std']:.2f}"
+                counts = f"{score['fake_count']} / {score['real_count']}"
+                scores.append(
+                    [name, view, row, kid, f"{score['fid']:.0f}", shown(score["target_preferred"], ".0%"), counts]
+                )
+        forms = {
+            "background_psnr": ".1f",
+            "background_changed": ".1%",
+            "mask_iou": ".2f",
+            "edited": "",
+            "empty_masks": "",
+        }
+        fidelity.append([name, *(shown(direction[key], form) for key, form in forms.items())])
+    return "\n\n".join(
+        [
+            table(["direction", "on", "images", "KID × 100", "FID", "target preferred", "count / real"], scores),
+            table(
+                ["direction", "background PSNR", "background changed", "mask IoU", "edited", "empty masks"], fidelity
+            ),
+            f"KID × 100 on {result['split']} crops, mean of both directions: {100 * result['kid']:.2f} "
+            f"(step {result['step']})",
+        ]
+    )

@@ -1,0 +1,56 @@
+"""`eval_tf.py --mask-iou`: a supervision's masks against people's (Gokaslan, table 1)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from data_prep.errors import UserError
+from data_prep.images import read_photo
+from data_prep.records import VOID, Dataset, Record, require_photos
+from editcore.tables import table
+from instamask.masks import mask_source
+from instamask.masks.full import HumanMasks
+from instamask.masks.source import MaskSource
+from instamask.protocol import iou
+
+PAPER_CLASSES = ("giraffe", "sheep", "bear", "elephant", "fire hydrant", "toilet")
+
+
+def evaluate_masks(
+    dataset: Dataset, supervision: str, classes: Sequence[str] | None, split: str, mask_run: str | None = None
+) -> dict[str, Any]:
+    """For each class, the mean over photos of the IoU of its whole mask. An empty mask scores 0."""
+    source, human = mask_source(supervision, mask_run), HumanMasks()
+    if not classes:
+        masked = [
+            name for name in dataset.classes if any(human.covers(r.objects(name)) for r in dataset.select(split, name))
+        ]
+        if not masked:
+            raise UserError(f"Mask IoU needs human masks, and the {split} split of {dataset.root} has none.")
+        classes = PAPER_CLASSES if set(PAPER_CLASSES) <= set(masked) else masked
+    photos = {name: human.usable(dataset.select(split, name), name) for name in classes}
+    require_photos(record for records in photos.values() for record in records)
+
+    rows = {}
+    for name, records in photos.items():
+        ious, empty = zip(
+            *(_score(source, r, name) for r in tqdm(records, name, leave=False, disable=None)), strict=True
+        )
+        rows[name] = {"iou": float(np.mean(ious)), "photos": len(records), "empty": sum(empty)}
+    mean = float(np.mean([row["iou"] for row in rows.values()]))
+    return {"supervision": supervision, "data": str(dataset.root), "split": split, "mean_iou": mean, "classes": rows}
+
+
+def describe_masks(result: dict[str, Any]) -> str:
+    rows = [[name, f"{row['iou']:.3f}", row["photos"], row["empty"]] for name, row in result["classes"].items()]
+    return table(["class", "IoU", "photos", "empty masks"], [*rows, ["mean", f"{result['mean_iou']:.3f}", "", ""]])
+
+
+def _score(source: MaskSource, record: Record, name: str) -> tuple[float, bool]:
+    photo = read_photo(record.path).pixels
+    drawn = [instance.outline.draw(*photo.shape[:2]) for instance in record.objects(name) if instance.outline]
+    truth, mask = np.any(np.equal(drawn, 1), axis=0), source.of_record(photo, record, name) > 0
+    decided = truth | ~np.any(np.equal(drawn, VOID), axis=0)
+    return iou(truth, mask & decided), not mask.any()

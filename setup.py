@@ -1,0 +1,49 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="sceneedit",
+    version="0.1.0",
+    description="Photo editors that learn from cheap labels",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["data_prep*", "editcore*", "instamask*"]),
+    py_modules=["train_tf", "eval_tf"],
+    package_data={
+        "editcore": ["*.jinja"],
+        "editcore.inpaint": ["*.safetensors"],
+        "instamask": ["weights/*.safetensors"],
+    },
+    install_requires=[
+        "filelock>=3.12",
+        "huggingface_hub>=1.0",
+        "jinja2>=3.1",
+        "keras>=3.15,<3.16",
+        "matplotlib>=3.8",
+        "numpy>=2.0",
+        "opencv-python-headless>=4.10",
+        "pillow>=11",
+        "platformdirs>=4",
+        "pycocotools>=2.0.8",
+        "pydantic>=2.7",
+        "safetensors>=0.5",
+        "scikit-image>=0.24",
+        "scipy>=1.13",
+        "tabulate>=0.9",
+        "tensorboard>=2.22",
+        "tensorflow>=2.22,<2.23",
+        "tensorpack==0.11",
+        "tqdm>=4.66",
+    ],
+    extras_require={"dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "ruff>=0.17,<0.18"]},
+    entry_points={
+        "console_scripts": [
+            "instamask = instamask.__main__:main",
+            "sceneedit-train = train_tf:main",
+            "sceneedit-eval = eval_tf:main",
+        ]
+    },
+)

@@ -1,0 +1,126 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from data_prep.demo import write_demo
+from data_prep.readers import read_dataset
+from editcore.environment import load_tensorflow
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+load_tensorflow()
+import tensorflow as tf  # noqa: E402
+
+tf.config.set_visible_devices([], "GPU")
+tf.config.set_logical_device_configuration(
+    tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["SCENEEDIT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """A small demo set."""
+    folder = tmp_path_factory.mktemp("data") / "demo"
+    write_demo(folder, train=8, val=3)
+    return read_dataset(folder)
+
+
+@pytest.fixture(scope="session")
+def photos():
+    """The folder of real datasets."""
+    if "SCENEEDIT_TEST_DATA" not in os.environ:
+        pytest.skip("SCENEEDIT_TEST_DATA is not set")
+    return Path(os.environ["SCENEEDIT_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def tiny(demo):
+    """For each task, a config that trains in seconds."""
+    from editcore.inpaint.config import InpaintConfig
+    from instamask.config import TranslateConfig
+    from instamask.grabcut.config import GrabCutConfig
+
+    shared = {"data": str(demo.root), "batch_size": 4, "precision": "float32", "optimizer.warmup": 0}
+    translate = {
+        "source": "longneck",
+        "target": "puffball",
+        "supervision": "full",
+        "size": 32,
+        "smallest_object": 20,
+        "schedule_steps": 150,
+        "generator_decay": 0.8,
+        "optimizer.rate": 4e-3,
+        "generator.image_encoder": (8, 16),
+        "generator.mask_encoder": (8, 16),
+        "generator.trunk_dilations": (2,),
+        "generator.image_decoder": (16,),
+        "generator.mask_decoder": (16,),
+        "discriminator.scales": (1,),
+        "discriminator.image_encoder": (8, 8),
+        "discriminator.mask_encoder": (4, 4),
+        "discriminator.head_width": 8,
+        "discriminator.dino_blocks": (1,),
+        "discriminator.dino_size": 28,
+        "discriminator.dino_width": 8,
+        "loss.partner_colour": 20,
+    }
+    grabcut = {"sizes": (56,), "blocks": (1,), "width": 32, "schedule_steps": 60, "optimizer.rate": 4e-3}
+    inpaint = {"size": 32, "width": 8, "blocks": 1, "critic_width": 4, "critic_blocks": (1,), "adversarial_from": 1}
+    return {
+        "translate": TranslateConfig().changed(shared | translate),
+        "grabcut": GrabCutConfig().changed(shared | grabcut),
+        "inpaint": InpaintConfig().changed(shared | inpaint),
+    }
+
+
+@pytest.fixture(scope="session")
+def make_task(tiny, demo):
+    """By task name, what its `prepare` gives for the tiny config."""
+    import functools
+    import importlib
+
+    from train_tf import TASKS
+
+    return functools.cache(lambda task: importlib.import_module(f"{TASKS[task]}.trainer").prepare(tiny[task], demo))
+
+
+@pytest.fixture(scope="session")
+def trained(tiny, make_task, tmp_path_factory):
+    """A finished translation run."""
+    from editcore.loop import Trainer
+    from editcore.run import Run
+
+    run = Run(tmp_path_factory.mktemp("work") / "runs" / "tiny")
+    Trainer(make_task("translate"), tiny["translate"], run).train()
+    return run
+
+
+@pytest.fixture(scope="session")
+def translator(trained):
+    import instamask
+
+    return instamask.Translator.load(trained.folder)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run a command's `main` in this process. Gives its status, its output, and what it wrote or exited with."""
+
+    def run(main, *arguments):
+        monkeypatch.setattr(sys, "argv", ["command", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
+
+    return run

@@ -1,0 +1,76 @@
+"""What must hold for each task in `train_tf.TASKS`. A new one needs only its tiny config in `conftest.py`."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from safetensors.numpy import load_file
+
+from data_prep.dataflow import batches
+from editcore.devices import Devices
+from editcore.loop import Trainer
+from editcore.run import Run
+from editcore.step import Stepper
+from train_tf import TASKS
+
+pytestmark = pytest.mark.parametrize("name", TASKS)
+
+
+def test_n_steps_equal_k_steps_a_restart_and_the_rest(name, tiny, make_task, tmp_path):
+    def train(folder, steps, workers):
+        run = Run(tmp_path / folder)
+        trainer = Trainer(make_task(name), tiny[name].changed({"workers": workers}), run)
+        trainer.task.export = lambda run: None
+        trainer.train(steps)
+        return load_file(run.checkpoint("latest"))
+
+    straight, early, resumed = train("straight", 5, 1), train("resumed", 2, 2), train("resumed", 5, 3)
+    assert straight.keys() == resumed.keys()
+    for key in straight:
+        np.testing.assert_array_equal(resumed[key], straight[key], err_msg=key)
+    assert all(not np.array_equal(early[key], straight[key]) for key in straight if key.endswith("kernel"))
+
+
+def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, tiny, make_task):
+    def build(strategy):
+        keras.utils.set_random_seed(0)
+        devices = Devices(strategy, "float32", xla=False)
+        with devices.building():
+            task = make_task(name)()
+            stepper = Stepper(task, tiny[name], devices)
+        rng = np.random.default_rng(0)
+        for update in task.updates.values():  # layers that start at zero would hide the gradients before them
+            update.network.set_weights([w + rng.normal(0, 0.02, w.shape) for w in update.network.get_weights()])
+        return task, stepper
+
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    (task, stepper), (_, alone) = build(strategy), build(tf.distribute.get_strategy())
+    batch = next(batches(task.sampler, seed=0, batch_size=4))
+    first, second = ({key: tf.constant(value[half]) for key, value in batch.items()} for half in (np.s_[:2], np.s_[2:]))
+    (losses0, gradients0), (losses1, gradients1), (_, same_draws) = (
+        alone.gradients(half, tf.constant(0), replica) for half, replica in ((first, 0), (second, 1), (second, 0))
+    )
+    stepper.step(batch)
+
+    def flat(tensors):
+        return np.concatenate([np.ravel(tensor) for tensor in tensors])
+
+    def distance(got, expected):
+        return np.linalg.norm(got - expected) / np.linalg.norm(expected)
+
+    for rank, (key, update) in enumerate(task.updates.items()):
+        momenta = [slot for slot in stepper.optimizers[key].variables if slot.name.endswith("momentum")]
+        applied = flat(slot.numpy() for slot in momenta) / (1 - update.optimizer.beta1)
+        error = distance(applied, (flat(gradients0[key]) + flat(gradients1[key])) / 2)
+        assert error < 1e-3
+        if rank == 0:
+            assert distance(applied, (flat(gradients0[key]) + flat(same_draws[key])) / 2) > max(10 * error, 1e-3)
+    for key, average in task.averages.items():
+        np.testing.assert_allclose(
+            average.value.numpy(), (losses0.observed[key] + losses1.observed[key]) / 2, atol=1e-4
+        )
+    for key, variable in stepper.state().items():
+        left, right = strategy.experimental_local_results(
+            variable.value if isinstance(variable, keras.Variable) else variable
+        )
+        np.testing.assert_array_equal(left.numpy(), right.numpy(), err_msg=key)

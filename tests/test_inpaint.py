@@ -1,0 +1,53 @@
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+import tensorflow as tf
+
+from editcore.inpaint.filler import Filler
+from editcore.loop import Trainer
+from editcore.run import Run
+
+
+@pytest.fixture(scope="module")
+def fill():
+    filler = tf.function(
+        Filler().__call__,
+        [tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)],
+        autograph=False,
+    )
+    return lambda photo, hole: filler(photo, hole).numpy()
+
+
+@pytest.fixture
+def hole():
+    return np.pad(np.ones((200, 200), bool), 156)
+
+
+def test_nothing_of_what_was_in_the_hole_reaches_the_fill(fill, hole):
+    photo = skimage.data.astronaut()
+    painted = np.where(hole[..., None], np.uint8([255, 0, 255]), photo)
+    assert np.abs(fill(photo, hole).astype(int) - fill(painted, hole)).max() <= 1
+
+
+def test_pixels_away_from_the_hole_are_untouched(fill, hole):
+    photo = skimage.data.astronaut()
+    near = cv2.dilate(hole.astype(np.uint8), np.ones((21, 21), np.uint8)) > 0
+    np.testing.assert_array_equal(fill(photo, hole)[~near], photo[~near])
+    np.testing.assert_array_equal(fill(photo, np.zeros_like(hole)), photo)
+
+
+def test_a_large_hole_is_as_grainy_as_its_surroundings(fill):
+    photo = np.random.default_rng(0).normal((90, 140, 60), 8, (1024, 1024, 3)).astype(np.uint8)
+    inside = fill(photo, np.pad(np.ones((600, 600), bool), 212))[300:700, 300:700].astype(float)
+    np.testing.assert_allclose(inside.mean(axis=(0, 1)), (90, 140, 60), atol=8)
+    assert np.diff(inside, axis=0).std() == pytest.approx(8 * 2**0.5, rel=0.25)
+
+
+def test_a_run_learns_and_exports_weights_that_fill(tiny, make_task, tmp_path, hole):
+    run = Run(tmp_path)
+    Trainer(make_task("inpaint"), tiny["inpaint"].changed({"log_every": 40}), run).train(120)
+    curve = [row["perceptual"] for row in run.metrics() if "perceptual" in row]
+    assert curve[-1] < curve[0]
+    painted = np.where(hole[..., None], 255, np.full((512, 512, 3), 60)).astype(np.uint8)
+    assert Filler(run.weights_file)(tf.constant(painted), tf.constant(hole)).numpy()[hole].mean() < 120

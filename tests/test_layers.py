@@ -1,0 +1,110 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+
+from data_prep.errors import UserError
+from editcore.augment import Augmentation
+from editcore.backbones import Dino, Vgg
+from editcore.convolution import DepthwiseConv, UpConv, convolve
+from editcore.layers import InstanceNorm, rescaled
+from editcore.pretrained import pretrained_weights
+from editcore.randomness import Randomness
+
+REFERENCE = json.loads((Path(__file__).parent / "reference" / "backbones.json").read_text())
+
+
+def noise(*shape, seed=0):
+    return tf.constant(np.random.default_rng(seed).uniform(-1, 1, shape), tf.float32)
+
+
+@given(
+    st.integers(7, 12),
+    st.integers(7, 12),
+    st.integers(1, 4),
+    st.sampled_from([(1, 1), (2, 1), (1, 2)]),
+    st.sampled_from(["SAME", "VALID"]),
+)
+def test_one_image_is_convolved_as_tensorflow_would(height, width, side, steps, padding):
+    x, kernel, (stride, dilation) = noise(1, height, width, 2), noise(side, side, 2, 3), steps
+    expected = tf.nn.conv2d(x, kernel, stride, padding, dilations=dilation)
+    np.testing.assert_allclose(convolve(x, kernel, stride, dilation, padding), expected, atol=1e-5)
+
+
+def test_depthwise_convolution_does_not_depend_on_the_batch():
+    layer, x = DepthwiseConv(5), noise(2, 7, 6, 3)
+    np.testing.assert_allclose(layer(x[:1]), layer(x)[:1], atol=1e-5)
+
+
+def test_up_conv_is_doubling_then_convolution():
+    layer, x = UpConv(4), noise(2, 5, 6, 3)
+    result = layer(x)
+    np.testing.assert_allclose(
+        result, tf.nn.conv2d(tf.repeat(tf.repeat(x, 2, 1), 2, 2), layer.kernel, 1, "SAME"), atol=1e-5
+    )
+
+
+def test_instance_norm_and_its_gradient_match_automatic_differentiation():
+    layer, x, upstream = InstanceNorm(3), 3 * noise(2, 4, 5, 3) + 1, noise(2, 4, 5, 3, seed=1)
+    layer.set_weights([noise(3, seed=2), noise(3, seed=3)])
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(x)
+        mean, variance = tf.nn.moments(x, [1, 2], keepdims=True)
+        ours, plain = layer(x), (x - mean) / tf.sqrt(variance + 1e-5) * layer.scale + layer.shift
+    np.testing.assert_allclose(ours, plain, atol=1e-5)
+    for got, expected in zip(*(tape.gradient(y, [x, *layer.weights], upstream) for y in (ours, plain)), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [5, 24])
+def test_rescaling_is_anti_aliased_bilinear(size):
+    x = noise(2, 16, 16, 2)
+    np.testing.assert_allclose(rescaled(x, size), tf.image.resize(x, [size, size], antialias=True), atol=1e-5)
+
+
+def test_augmentation_moves_masks_with_their_images():
+    masks = tf.sign(noise(4, 16, 16, 1))
+    images, moved = Augmentation(Randomness(0), 4, 16, 1.0)(tf.tile(masks, [1, 1, 1, 3]), masks)
+    assert np.abs(moved - masks).mean() > 0.1
+    assert (
+        np.std(images - moved, axis=(1, 2, 3)).max() < 1e-5
+    )  # grey images differ from their masks by brightness alone
+
+
+def test_augmentation_of_strength_zero_changes_nothing():
+    images, masks = noise(2, 8, 8, 3), noise(2, 8, 8, 1)
+    np.testing.assert_allclose(
+        tf.concat(Augmentation(Randomness(0), 2, 8, 0.0)(images, masks), -1), tf.concat([images, masks], -1), atol=1e-5
+    )
+
+
+def test_random_numbers_follow_from_seed_step_replica_and_order():
+    random = Randomness(1, 2, 3)
+    first, second = float(random.uniform([])), float(random.uniform([]))
+    others = [float(Randomness(*key).uniform([])) for key in ((0, 2, 3), (1, 3, 3), (1, 2, 4), (1, 3, 2))]
+    assert first == float(Randomness(1, 2, 3).uniform([]))
+    assert len({first, second, *others}) == 6
+
+
+def test_dino_agrees_with_transformers():
+    dino = Dino((6, 12))
+    for size in (112, 224):
+        for block, maps in zip((6, 12), dino(noise(1, size, size, 3)), strict=True):
+            np.testing.assert_allclose(
+                maps.numpy().reshape(-1, 384)[::13, ::48], REFERENCE[f"dino/{size}/{block}"], atol=1e-3
+            )
+
+
+def test_vgg_agrees_with_timm():
+    for stage, maps in enumerate(Vgg(4)(noise(1, 64, 64, 3))):
+        np.testing.assert_allclose(maps[0, ::7, ::7, ::32], REFERENCE[f"vgg/{stage}"], atol=1e-3)
+
+
+def test_missing_pretrained_weights_are_an_error_and_never_random(monkeypatch, tmp_path):
+    monkeypatch.setenv("SCENEEDIT_PRETRAINED", str(tmp_path))
+    with pytest.raises(UserError, match=r"dinov2-small/model\.safetensors does not exist"):
+        pretrained_weights(Dino.REPOSITORY)

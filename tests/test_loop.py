@@ -1,0 +1,159 @@
+"""The loop's own behaviour, on a task that fits a line."""
+
+import json
+import os
+import signal
+import time
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from data_prep.errors import UserError
+from editcore.config import Adam, RunConfig
+from editcore.devices import Devices
+from editcore.loop import Trainer
+from editcore.run import Run
+from editcore.step import Schedule
+from editcore.task import Evaluation, Losses, MovingAverage, Update
+from editcore.weights import read_notes
+
+
+class LineConfig(RunConfig):
+    task: str = "line"
+
+
+CONFIG = LineConfig(batch_size=2, schedule_steps=60, log_every=2, evaluate_every=4, precision="float32")
+
+
+class Line:
+    def __init__(self, scores=(), poison_at=-1):
+        self.net, self.average = keras.layers.Dense(1), keras.layers.Dense(1)
+        for layer in (self.net, self.average):
+            layer.build((None, 1))
+        self.updates = {"line": Update(self.net, Adam(rate=0.3), self.average, 0.5)}
+        self.averages, self.facts = {}, {"<b>photos</b>": 3}
+        self.scores, self.poison_at, self.exported = iter(scores), poison_at, False
+
+    def sampler(self, draw):
+        return {"x": draw.rng.normal(size=1).astype(np.float32)}
+
+    def losses(self, batch, step, random):
+        error = tf.reduce_mean(tf.square(self.net(batch["x"]) - 3 * batch["x"]))
+        return Losses({"line": error}, {"error": error, "fragile": tf.where(step == self.poison_at, np.nan, 0.0)}, {})
+
+    def evaluate(self):
+        score = next(self.scores, 0.0)
+        return Evaluation({"score": score}, score, np.zeros((4, 4, 3), np.uint8))
+
+    def export(self, run):
+        self.exported = True
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Run(tmp_path / "run")
+
+
+def trainer(run, config=CONFIG, **options):
+    return Trainer(lambda: Line(**options), config, run)
+
+
+def saved_step(run, name="latest"):
+    return int(read_notes(run.checkpoint(name))["step"])
+
+
+def test_it_learns_exports_and_fills_the_run_folder(run):
+    learner = trainer(run, CONFIG.changed({"evaluate_every": 30}))
+    learner.train()
+    assert learner.task.average.kernel.numpy().item() == pytest.approx(3, abs=0.15)
+    assert learner.task.exported
+    assert [row["step"] for row in run.metrics() if "error" in row] == list(range(2, 61, 2))
+    assert {"tensorflow", "keras"} <= set(run.description()["versions"])
+    assert list(run.events.glob("events.*"))
+    page = run.report_file.read_text()
+    assert "Step 30" in page and "Step 60" in page
+    assert "&lt;b&gt;photos" in page and "<b>" not in page
+
+
+def test_the_best_checkpoint_has_the_lowest_score_across_restarts(run):
+    trainer(run, scores=[5, 1]).train(8)
+    trainer(run, scores=[3]).train(12)
+    assert (saved_step(run, "best"), saved_step(run)) == (8, 12)
+
+
+def test_a_finished_run_is_left_as_it_is(run):
+    trainer(run).train(4)
+    rows = run.metrics()
+    trainer(run).train(3)
+    assert (saved_step(run), run.metrics()) == (4, rows)
+
+
+def test_a_non_finite_loss_names_its_term_and_keeps_the_last_good_state(run):
+    with pytest.raises(UserError, match="step 7: fragile stopped being finite"):
+        trainer(run, poison_at=6).train()
+    assert saved_step(run) == 4
+
+
+def test_what_a_killed_process_logged_past_its_checkpoint_is_dropped(run):
+    trainer(run).train(4)
+    with run.metrics_file.open("a") as file:
+        file.write(json.dumps({"step": 6, "error": -1}) + '\n{"step": 8, "err')
+    trainer(run).train(8)
+    assert [row["step"] for row in run.metrics() if "error" in row] == [2, 4, 6, 8]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_first(run, number):
+    learner = trainer(run)
+    step = learner.stepper.step
+
+    def signalling_step(batch):
+        if learner.stepper.count.numpy() == 2:
+            os.kill(os.getpid(), number)
+        return step(batch)
+
+    learner.stepper.step = signalling_step
+    with pytest.raises(KeyboardInterrupt, match="Saved step 3"):
+        learner.train()
+    assert saved_step(run) == 3
+
+
+def test_the_clock_stops_a_run_cleanly(run):
+    learner = trainer(run)
+    learner.train(deadline=time.monotonic())
+    assert (saved_step(run), saved_step(run, "best"), learner.task.exported) == (1, 1, True)
+
+
+def test_a_folder_takes_one_trainer_at_a_time(run):
+    with run.claimed(CONFIG, {}), pytest.raises(UserError, match="Another process"):
+        trainer(run).train(1)
+
+
+def test_a_batch_must_divide_among_the_devices(run):
+    devices = Devices(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), "float32", xla=False)
+    with pytest.raises(UserError, match="batch_size=3"):
+        Trainer(Line, CONFIG.changed({"batch_size": 3}), run, devices)
+
+
+def test_xla_on_two_replicas_takes_the_same_step(tmp_path):
+    kernels = []
+    for xla in (False, True):
+        devices = Devices(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), "float32", xla)
+        learner = Trainer(Line, CONFIG, Run(tmp_path / str(xla)), devices)
+        learner.train(3)
+        kernels.append(learner.task.net.kernel.numpy())
+    np.testing.assert_allclose(*kernels, rtol=1e-5)
+
+
+def test_the_rate_rises_holds_and_falls_to_its_floor():
+    schedule = Schedule(Adam(rate=1, warmup=3, hold=0.5, floor=0.1), 100)
+    assert [float(schedule(step)) for step in (0, 3, 50, 75, 100, 500)] == pytest.approx([0.25, 1, 1, 0.55, 0.1, 0.1])
+
+
+def test_a_moving_average_starts_at_its_first_observation():
+    average = MovingAverage((), 0.9)
+    for value in (10.0, 20.0):
+        average.observe(tf.constant(value))
+    assert float(average.value.numpy()) == pytest.approx(11)
