@@ -7,15 +7,16 @@ filled photo, from the back of the scene to the front.
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.detail import borrowed_detail
+from editcore.detail import borrowed_detail, crisply_enlarged
 from editcore.inpaint.filler import Filler
 from editcore.layers import signed
-from editcore.windows import bounds, cut, extent, number_regions, numbers_in, paste, resample
+from editcore.windows import bounds, cut, extent, grown, number_regions, numbers_in, paste, resample
 from instamask.frames import Frame
 from instamask.networks import Pair
 
 _GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
 _MOST_NUMBERS = 127
+_SPECK = 6  # a piece this many times smaller than the largest is a speck
 
 
 def number_objects(mask: Tensor) -> Tensor:
@@ -28,6 +29,14 @@ def number_objects(mask: Tensor) -> Tensor:
     peak = tf.reduce_max(levels)
     numbered = (peak <= _MOST_NUMBERS) & (tf.size(numbers_in(levels)) > 1)
     return tf.cond(numbered, lambda: levels, lambda: number_regions(2 * levels > peak, _GAP))
+
+
+def without_specks(shape: Tensor) -> Tensor:
+    """A generator's mask, less the faint patches and small pieces that lie apart from its object."""
+    regions = number_regions(shape[..., 0] > 0, reach=1)
+    areas = tf.pad(tf.math.bincount(tf.reshape(regions, [-1]))[1:], [[1, 0]])
+    kept = tf.gather((areas > 0) & (areas * _SPECK >= tf.reduce_max(areas)), regions)
+    return tf.where(grown(tf.cast(kept, tf.float32)[..., None], 2) > 0, shape, -1.0)
 
 
 class Editor:
@@ -66,9 +75,11 @@ class Editor:
         visible = tf.minimum(frame.start + size, extent(photo)) - start
         enlargement = tf.cast(frame.side / self._size, tf.float32)
         steepness = 0.8 * tf.sqrt(tf.maximum(enlargement, 1.0))  # an enlarged outline is made crisp again
-        opacity = tf.clip_by_value(0.5 + steepness * cut(resample(shape, size), start - frame.start, visible), 0.0, 1.0)
+        opacity = tf.clip_by_value(
+            0.5 + steepness * cut(resample(without_specks(shape), size), start - frame.start, visible), 0.0, 1.0
+        )
         points = tf.cast(tf.where(opacity[..., 0] > 0), tf.int32)
-        new = self._enlarged(127.5 * colours + 127.5, photo, frame, points + start - frame.start)
+        new = self._at_full_size(127.5 * colours + 127.5, photo, frame, points + start - frame.start)
 
         window, opacity = cut(canvas, start, visible), tf.gather_nd(opacity, points)
         old = tf.cast(tf.gather_nd(window, points), tf.float32)
@@ -76,12 +87,12 @@ class Editor:
         pixels = tf.saturate_cast(tf.round(tf.concat(blended, axis=1)), tf.uint8)
         return paste(canvas, tf.tensor_scatter_nd_update(window, points, pixels), start)
 
-    def _enlarged(self, colours: Tensor, photo: Tensor, frame: Frame, points: Tensor) -> Tensor:
+    def _at_full_size(self, colours: Tensor, photo: Tensor, frame: Frame, points: Tensor) -> Tensor:
         """The new object's colours at `points` of its frame, at the photo's resolution."""
         size = tf.stack([frame.side] * 2)
 
-        def detail() -> Tensor:
-            donor = cut(photo, frame.start, size, mirror=True)
-            return borrowed_detail(colours, donor, tf.zeros_like(colours[..., :1]), points)
+        def enlarged() -> Tensor:
+            donor, barred = cut(photo, frame.start, size, mirror=True), tf.zeros_like(colours[..., :1])
+            return crisply_enlarged(colours, size, points) + borrowed_detail(colours, donor, barred, points)
 
-        return tf.gather_nd(resample(colours, size), points) + tf.cond(frame.side > self._size, detail, lambda: 0.0)
+        return tf.cond(frame.side > self._size, enlarged, lambda: tf.gather_nd(resample(colours, size), points))

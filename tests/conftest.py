@@ -27,6 +27,12 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def two_replicas():
+    """One strategy for all tests: two in a process would give their collectives the same keys."""
+    return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+
+
+@pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """A small demo set."""
     folder = tmp_path_factory.mktemp("data") / "demo"

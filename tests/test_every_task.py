@@ -31,7 +31,7 @@ def test_n_steps_equal_k_steps_a_restart_and_the_rest(name, tiny, make_task, tmp
     assert all(not np.array_equal(early[key], straight[key]) for key in straight if key.endswith("kernel"))
 
 
-def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, tiny, make_task):
+def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, tiny, make_task, two_replicas):
     def build(strategy):
         keras.utils.set_random_seed(0)
         devices = Devices(strategy, "float32", xla=False)
@@ -43,8 +43,7 @@ def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, ti
             update.network.set_weights([w + rng.normal(0, 0.02, w.shape) for w in update.network.get_weights()])
         return task, stepper
 
-    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-    (task, stepper), (_, alone) = build(strategy), build(tf.distribute.get_strategy())
+    (task, stepper), (_, alone) = build(two_replicas), build(tf.distribute.get_strategy())
     batch = next(batches(task.sampler, seed=0, batch_size=4))
     first, second = ({key: tf.constant(value[half]) for key, value in batch.items()} for half in (np.s_[:2], np.s_[2:]))
     (losses0, gradients0), (losses1, gradients1), (_, same_draws) = (
@@ -70,7 +69,7 @@ def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, ti
             average.value.numpy(), (losses0.observed[key] + losses1.observed[key]) / 2, atol=1e-4
         )
     for key, variable in stepper.state().items():
-        left, right = strategy.experimental_local_results(
+        left, right = two_replicas.experimental_local_results(
             variable.value if isinstance(variable, keras.Variable) else variable
         )
         np.testing.assert_array_equal(left.numpy(), right.numpy(), err_msg=key)

@@ -5,6 +5,7 @@ import skimage.data
 import tensorflow as tf
 
 from editcore.inpaint.filler import Filler
+from editcore.inpaint.trainer import prepare
 from editcore.loop import Trainer
 from editcore.run import Run
 
@@ -44,10 +45,11 @@ def test_a_large_hole_is_as_grainy_as_its_surroundings(fill):
     assert np.diff(inside, axis=0).std() == pytest.approx(8 * 2**0.5, rel=0.25)
 
 
-def test_a_run_learns_and_exports_weights_that_fill(tiny, make_task, tmp_path, hole):
-    run = Run(tmp_path)
-    Trainer(make_task("inpaint"), tiny["inpaint"].changed({"log_every": 40}), run).train(120)
-    curve = [row["perceptual"] for row in run.metrics() if "perceptual" in row]
-    assert curve[-1] < curve[0]
+def test_a_run_learns_and_exports_weights_that_fill(tiny, demo, tmp_path, hole):
+    run, config = Run(tmp_path), tiny["inpaint"].changed({"adversarial": 0, "held_out": 0.4, "optimizer.rate": 2e-3})
+    trainer = Trainer(prepare(config, demo), config, run)
+    untrained = trainer.task.evaluate().score
+    trainer.train(100)
+    assert run.metrics()[-1]["score"] < untrained
     painted = np.where(hole[..., None], 255, np.full((512, 512, 3), 60)).astype(np.uint8)
     assert Filler(run.weights_file)(tf.constant(painted), tf.constant(hole)).numpy()[hole].mean() < 120

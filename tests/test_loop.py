@@ -131,16 +131,16 @@ def test_a_folder_takes_one_trainer_at_a_time(run):
         trainer(run).train(1)
 
 
-def test_a_batch_must_divide_among_the_devices(run):
-    devices = Devices(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), "float32", xla=False)
+def test_a_batch_must_divide_among_the_devices(run, two_replicas):
+    devices = Devices(two_replicas, "float32", xla=False)
     with pytest.raises(UserError, match="batch_size=3"):
         Trainer(Line, CONFIG.changed({"batch_size": 3}), run, devices)
 
 
-def test_xla_on_two_replicas_takes_the_same_step(tmp_path):
+def test_xla_on_two_replicas_takes_the_same_step(tmp_path, two_replicas):
     kernels = []
     for xla in (False, True):
-        devices = Devices(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), "float32", xla)
+        devices = Devices(two_replicas, "float32", xla)
         learner = Trainer(Line, CONFIG, Run(tmp_path / str(xla)), devices)
         learner.train(3)
         kernels.append(learner.task.net.kernel.numpy())
