@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from data_prep.errors import UserError
-from data_prep.files import staged
 from editcore.commands import Parser, run_command
 from editcore.environment import load_tensorflow
 
@@ -97,8 +96,8 @@ def evaluate(flags: argparse.Namespace) -> None:
     result, text = (mask_iou if flags.mask_iou else folder_kid if flags.real else run_kid)(flags)
     print(text)
     if flags.json:
-        with staged(flags.json) as draft:
-            draft.write_text(json.dumps(result, indent=2) + "\n")
+        flags.json.parent.mkdir(parents=True, exist_ok=True)
+        flags.json.write_text(json.dumps(result, indent=2) + "\n")
 
 
 def main() -> None:

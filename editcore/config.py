@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
+from data_prep.demo import DEMO
 from data_prep.errors import UserError, unknown
 from data_prep.records import Dataset
 
@@ -91,7 +92,7 @@ class RunConfig(Settings):
     @property
     def run_name(self) -> str:
         """The default folder under `runs/`."""
-        return self.task
+        return f"{self.task}-demo" if self.data == DEMO else self.task
 
     def check(self, dataset: Dataset) -> None:
         """Raise a `UserError` if this run cannot be trained on `dataset`."""

@@ -141,8 +141,7 @@ class TranslateConfig(RunConfig):
 
     @property
     def run_name(self) -> str:
-        parts = [self.task, *(["demo"] if self.data == demo.DEMO else []), *self.classes, self.supervision]
-        return "-".join(re.sub(r"\W+", "_", part) for part in parts)
+        return "-".join([super().run_name, *(re.sub(r"\W+", "_", name) for name in self.classes), self.supervision])
 
     def check(self, dataset: Dataset) -> None:
         if not (self.source and self.target):

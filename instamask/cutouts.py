@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import tensorflow as tf
+from skimage import measure
 from tensorflow import Tensor
 from tqdm import tqdm
 
@@ -78,9 +79,8 @@ class Cutter:
 
 def stands_free(mask: np.ndarray, herd: np.ndarray) -> bool:
     """Whether an object is nearly one piece, and barely touches the rest of `herd` or the photo's edge."""
-    solid = mask.astype(np.uint8)
-    pieces = cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA]
-    rim = cv2.dilate(solid, np.ones((5, 5), np.uint8)) > solid
+    pieces = np.bincount(measure.label(mask)[mask])
+    rim = cv2.dilate(mask.astype(np.uint8), np.ones((5, 5), np.uint8)) > mask
     on_edge = sum(strip.any(axis=0).sum() for strip in (mask[:2], mask[-2:], mask.T[:2], mask.T[-2:]))
     return bool(
         pieces.max() > 0.9 * pieces.sum()
