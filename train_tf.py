@@ -24,7 +24,7 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--data", metavar="DIR", help="a COCO or Pascal VOC dataset (default: the built-in demo set)")
     parser.add_argument("--preset", default="fast")
     parser.add_argument("--run", help="the run folder (default: under runs/, named after the task and the classes)")
-    parser.add_argument("--steps", type=int, metavar="N", help="the step to stop at (default: the schedule's end)")
+    parser.add_argument("--steps", type=int, metavar="N", help="the step to stop at (default: the preset's last)")
     parser.add_argument("--minutes", type=float, metavar="M", help="stop cleanly this long after the command starts")
     parser.add_argument("--seed", type=int, metavar="S")
     parser.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change settings")

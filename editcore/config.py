@@ -80,7 +80,9 @@ class RunConfig(Settings):
     batch_size: PositiveInt
     """Over all replicas together."""
     schedule_steps: PositiveInt
-    """The length of the learning-rate schedule, and where training stops unless told otherwise."""
+    """The length of the learning-rate schedule."""
+    polish_steps: NonNegativeInt = 0
+    """Steps after the schedule, at its last rate, for a task's last touches. Their checkpoints outrank the rest."""
     held_out: float = Field(default=0.1, gt=0, le=0.5)
     """The share of train that is kept for the metrics during training."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
@@ -88,6 +90,11 @@ class RunConfig(Settings):
     log_every: PositiveInt = 10
     evaluate_every: PositiveInt = 500
     checkpoint_minutes: PositiveFloat = 2
+
+    @property
+    def last_step(self) -> int:
+        """Where training stops unless told otherwise."""
+        return self.schedule_steps + self.polish_steps
 
     @property
     def run_name(self) -> str:

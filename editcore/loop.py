@@ -47,7 +47,7 @@ class Trainer:
             self._resume()
             try:
                 with _deferred_signals() as interrupted:
-                    self._advance(steps or self._config.schedule_steps, deadline, interrupted)
+                    self._advance(steps or self._config.last_step, deadline, interrupted)
                     self._save()
             except tf.errors.ResourceExhaustedError as error:
                 raise UserError(
@@ -113,13 +113,19 @@ class Trainer:
     def _evaluate(self) -> float:
         self._save()
         result, best = self.task.evaluate(), self._run.checkpoint("best")
-        if not best.exists() or result.score <= float(read_notes(best)["score"]):
-            save_variables(best, self.stepper.weights(), {"step": str(self._step), "score": repr(result.score)})
+        notes = {"step": str(self._step), "score": repr(result.score)}
+        if not best.exists() or self._rank(notes) <= self._rank(read_notes(best)):
+            save_variables(best, self.stepper.weights(), notes)
         self._journal.show(self._step, result.sheet)
         held_out = {f"held_out/{name}": value for name, value in result.metrics.items()}
         self._journal.write(self._step, held_out | {"score": result.score})
-        write_report(self._run)
+        write_report(self._run, best_step=int(read_notes(best)["step"]))
         return result.score
+
+    def _rank(self, notes: dict[str, str]) -> tuple[bool, float]:
+        """Of a checkpoint; lower is better."""
+        unpolished = self._config.polish_steps > 0 and int(notes["step"]) <= self._config.schedule_steps
+        return unpolished, float(notes["score"])
 
     def _save(self) -> None:
         self._log()

@@ -14,7 +14,7 @@ from editcore.run import Run
 _MOST_SHEETS = 12
 
 
-def write_report(run: Run) -> None:
+def write_report(run: Run, best_step: int) -> None:
     description, rows = run.description(), run.metrics()
     names = list(dict.fromkeys(name for row in rows for name in row if name not in ("step", "score", "seconds")))
     sheets = sorted(run.samples.glob("[0-9]*.jpg"), reverse=True)
@@ -26,7 +26,7 @@ def write_report(run: Run) -> None:
         demo=description["config"]["data"] == DEMO,
         step=rows[-1]["step"],
         minutes=max(row.get("seconds", 0) for row in rows) / 60,
-        best=min((row for row in reversed(rows) if "score" in row), key=lambda row: row["score"]),
+        best_step=best_step,
         held_out=_curves(rows, [name for name in names if name.startswith("held_out/")]),
         training=_curves(rows, [name for name in names if not name.startswith("held_out/")]),
         sheets=[(int(sheet.stem), _data_url("jpeg", sheet.read_bytes())) for sheet in sheets],

@@ -104,6 +104,8 @@ class TranslateConfig(RunConfig):
     batch_size: PositiveInt = 8
     """Objects in each direction."""
     schedule_steps: PositiveInt = 1200
+    polish_steps: NonNegativeInt = 150
+    """In these, half the translations are judged in their partners' scenes, which unlearns painting scenery."""
     evaluate_every: PositiveInt = 150
     source: str = ""
     target: str = ""
@@ -165,7 +167,8 @@ DEMO_CHANGES: dict[str, Any] = {
     "target": demo.CLASSES[1],
     "size": 64,
     "batch_size": 4,
-    "schedule_steps": 200,
+    "schedule_steps": 300,
+    "polish_steps": 0,
     "evaluate_every": 100,
     "generator_decay": 0.95,
     "generator.image_encoder": (16, 32, 64),

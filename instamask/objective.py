@@ -45,14 +45,15 @@ class Objective:
             if self._dino:
                 self.averages[f"dino_gap.{to}"] = MovingAverage((len(critic.dino_blocks), Dino.WIDTH), _GAP_DECAY)
 
-    def __call__(self, batch: Batch, random: Randomness) -> Losses:
+    def __call__(self, batch: Batch, step: Tensor, random: Randomness) -> Losses:
         """Each term is the sum over both directions."""
         weights = dict(self._config.loss)
         terms: Terms = defaultdict(float)
         observed: Terms = {}
+        polishing = tf.logical_and(step >= self._config.schedule_steps, self._config.polish_steps > 0)
         for to in (0, 1):
             source, partner = (Objects.unpack(batch[key][:, to]) for key in ("source", "partner"))
-            output, on_pixels = self._translate(to, source, partner)
+            output, on_pixels = self._translate(to, source, partner, polishing)
             judged, statistics = self._judge(to, output, partner, random)
             observed |= statistics
             for name, value in (on_pixels | judged).items():
@@ -61,8 +62,8 @@ class Objective:
         generators = tf.add_n([weights[name] * value for name, value in terms.items() if name in weights])
         return Losses({"generators": generators, "discriminators": terms["discriminators"]}, dict(terms), observed)
 
-    def _translate(self, to: int, source: Objects, partner: Objects) -> tuple[Objects, Terms]:
-        """The translated objects, and the losses that need no discriminator."""
+    def _translate(self, to: int, source: Objects, partner: Objects, polishing: Tensor) -> tuple[Objects, Terms]:
+        """The translated objects as the discriminator is to see them, and the losses that need no discriminator."""
         generator, reverse = self.generators.of[to], self.generators.of[1 - to]
         count = source.image.shape[0]
         kin = Objects(*(layer[: (count + 1) // 2] for layer in partner))  # half a batch is enough for the identity
@@ -70,7 +71,9 @@ class Objective:
         (colours, kin_colours), (mask, kin_mask) = ((output[:count], output[count:]) for output in both)
         image = losses.composite(colours, mask, source.background)
         cycled_colours, cycled_mask = reverse(image, mask)
-        return Objects(image, mask, source.background), {
+        moved = polishing & (tf.range(count) % 2 == 0)
+        scene = tf.where(moved[:, None, None, None], partner.background, source.background)
+        return Objects(losses.composite(colours, mask, scene), mask, scene), {
             "cycle": losses.l1_loss(losses.composite(cycled_colours, cycled_mask, source.background), source.image),
             "mask_cycle": losses.l1_loss(cycled_mask, source.mask),
             "identity": losses.l1_loss(losses.composite(kin_colours, kin_mask, kin.background), kin.image),

@@ -106,7 +106,7 @@ class TranslateTask:
         self.facts = facts
 
     def losses(self, batch: Batch, step: Tensor, random: Randomness) -> Losses:
-        return self._objective(batch, random)
+        return self._objective(batch, step, random)
 
     def evaluate(self) -> Evaluation:
         metrics: dict[str, float] = {}

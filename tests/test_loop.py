@@ -83,6 +83,11 @@ def test_the_best_checkpoint_has_the_lowest_score_across_restarts(run):
     assert (saved_step(run, "best"), saved_step(run)) == (8, 12)
 
 
+def test_a_polished_checkpoint_outranks_any_before_it(run):
+    trainer(run, CONFIG.changed({"schedule_steps": 4, "polish_steps": 8}), scores=[1, 2, 3]).train()
+    assert (saved_step(run, "best"), saved_step(run)) == (8, 12)
+
+
 def test_a_finished_run_is_left_as_it_is(run):
     trainer(run).train(4)
     rows = run.metrics()

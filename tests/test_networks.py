@@ -71,13 +71,20 @@ def test_every_loss_is_weighted_into_the_total_and_reaches_the_generators(tiny, 
     config = tiny["translate"].changed({"loss.cycle": 3})
     objective = Objective(config)
     with tf.GradientTape(persistent=True) as tape:
-        losses = objective(batch, Randomness(0))
+        losses = objective(batch, tf.constant(0), Randomness(0))
     assert set(losses.terms) == {*LossWeights.model_fields, "discriminators"}
     expected = sum(weight * float(losses.terms[name]) for name, weight in config.loss)
     assert float(losses.totals["generators"]) == pytest.approx(expected, rel=1e-5)
     for name in LossWeights.model_fields:
         stems = [generator.mask_encoder[0].conv.kernel for generator in objective.generators.of]
         assert all(tf.norm(gradient) > 0 for gradient in tape.gradient(losses.terms[name], stems)), name
+
+
+def test_polishing_changes_what_the_discriminator_sees_and_nothing_else(tiny, batch):
+    objective, end = Objective(tiny["translate"]), tiny["translate"].schedule_steps
+    before, during = (objective(batch, tf.constant(step), Randomness(0)).terms for step in (end - 1, end))
+    judged = {"gan", "dino_gan", "discriminators", "feature_matching", "dino_matching", "partner_features"}
+    assert {name for name in before if float(before[name]) != float(during[name])} == judged
 
 
 def test_bfloat16_under_xla_gives_nearly_the_float32_losses(tiny, batch):
@@ -88,7 +95,7 @@ def test_bfloat16_under_xla_gives_nearly_the_float32_losses(tiny, batch):
             objective = Objective(tiny["translate"].changed({"discriminator.augmentation": 0}))
 
         def total(batch, objective=objective):
-            return objective(batch, Randomness(0)).totals["generators"]
+            return objective(batch, tf.constant(0), Randomness(0)).totals["generators"]
 
         totals.append(float(tf.function(total, jit_compile=precision == "bfloat16", autograph=False)(batch)))
     assert totals[0] != totals[1] == pytest.approx(totals[0], rel=0.02)
