@@ -105,7 +105,7 @@ class TranslateConfig(RunConfig):
     """Objects in each direction."""
     schedule_steps: PositiveInt = 1200
     polish_steps: NonNegativeInt = 150
-    """In these, half the translations are judged in their partners' scenes, which unlearns painting scenery."""
+    """In these, half the translations are judged in their partners' scenes, to discourage painting scenery."""
     evaluate_every: PositiveInt = 150
     source: str = ""
     target: str = ""

@@ -27,7 +27,7 @@ def snapshot(folder):
 
 @pytest.fixture
 def loaded(translator, monkeypatch):
-    """Commands get the session's translator, whose graph is traced already."""
+    """Commands get the shared translator, whose graph is traced already."""
     monkeypatch.setattr(Translator, "load", lambda *_, **__: translator)
 
 
