@@ -33,12 +33,13 @@ def pixel_window(box: Box, height: int, width: int) -> Window:
     return left, top, max(round(x1), left + 1), max(round(y1), top + 1)
 
 
-def cut(image: np.ndarray, window: Window, *, mirror: bool = False) -> np.ndarray:
-    """The window's pixels. Past the photo they are zero, or the photo mirrored at its edge."""
+def cut(image: np.ndarray, window: Window) -> np.ndarray:
+    """The window's pixels. Past the photo they are zero."""
     (x0, y0, x1, y1), (height, width) = window, image.shape[:2]
     inside = image[max(y0, 0) : y1, max(x0, 0) : x1]
-    border = cv2.BORDER_REFLECT if mirror else cv2.BORDER_CONSTANT
-    return cv2.copyMakeBorder(inside, max(-y0, 0), max(y1 - height, 0), max(-x0, 0), max(x1 - width, 0), border)
+    return cv2.copyMakeBorder(
+        inside, max(-y0, 0), max(y1 - height, 0), max(-x0, 0), max(x1 - width, 0), cv2.BORDER_CONSTANT
+    )
 
 
 def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:

@@ -24,9 +24,14 @@ def signed(pixels: Tensor) -> Tensor:
     return tf.cast(pixels, tf.float32) / 127.5 - 1
 
 
+def unsigned(image: Tensor) -> Tensor:
+    """[-1, 1] as float32 in 0 to 255."""
+    return tf.cast(image, tf.float32) * 127.5 + 127.5
+
+
 def to_pixels(image: Tensor) -> Tensor:
     """[-1, 1] as uint8."""
-    return tf.cast(tf.round(tf.clip_by_value(tf.cast(image, tf.float32) * 127.5 + 127.5, 0, 255)), tf.uint8)
+    return tf.cast(tf.round(tf.clip_by_value(unsigned(image), 0, 255)), tf.uint8)
 
 
 def rescaled(x: Tensor, size: int) -> Tensor:

@@ -78,6 +78,7 @@ class Trainer:
                 if self._step % config.log_every == 0:
                     self._log()
                 if self._step % config.evaluate_every == 0:
+                    self._save()
                     bar.set_postfix(held_out_score=f"{self._evaluate():.3f}", refresh=False)
                 elif time.monotonic() - self._saved_at > 60 * config.checkpoint_minutes:
                     self._save()
@@ -111,7 +112,6 @@ class Trainer:
             self._unlogged = []
 
     def _evaluate(self) -> float:
-        self._save()
         result, best = self.task.evaluate(), self._run.checkpoint("best")
         notes = {"step": str(self._step), "score": repr(result.score)}
         if not best.exists() or self._rank(notes) <= self._rank(read_notes(best)):

@@ -9,7 +9,7 @@ from tensorflow import Tensor
 
 from editcore.detail import borrowed_detail, crisply_enlarged
 from editcore.inpaint.filler import Filler
-from editcore.layers import signed
+from editcore.layers import signed, unsigned
 from editcore.windows import bounds, cut, extent, grown, number_regions, numbers_in, paste, resample
 from instamask.frames import Frame
 from instamask.networks import Pair
@@ -79,7 +79,7 @@ class Editor:
             0.5 + steepness * cut(resample(without_specks(shape), size), start - frame.start, visible), 0.0, 1.0
         )
         points = tf.cast(tf.where(opacity[..., 0] > 0), tf.int32)
-        new = self._at_full_size(127.5 * colours + 127.5, photo, frame, points + start - frame.start)
+        new = self._at_full_size(unsigned(colours), photo, frame, points + start - frame.start)
 
         window, opacity = cut(canvas, start, visible), tf.gather_nd(opacity, points)
         old = tf.cast(tf.gather_nd(window, points), tf.float32)

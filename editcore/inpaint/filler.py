@@ -9,7 +9,7 @@ from tensorflow import Tensor
 from editcore.detail import borrowed_detail
 from editcore.inpaint.config import InpaintConfig
 from editcore.inpaint.network import InpaintNetwork
-from editcore.layers import signed
+from editcore.layers import signed, unsigned
 from editcore.randomness import Randomness
 from editcore.shipping import load_network
 from editcore.windows import bounds, cut, extent, grown, number_regions, numbers_in, paste, resample
@@ -44,7 +44,7 @@ class Filler:
 
         hole = grown(coarse(numbers >= number), _GROWTH)  # later regions are hidden too, so that none is copied in
         noise = Randomness(0).normal([1, side, side, 1])
-        picture = 127.5 * self.network(signed(resample(window, [side, side]))[None], hole[None], noise)[0] + 127.5
+        picture = unsigned(self.network(signed(resample(window, [side, side]))[None], hole[None], noise)[0])
         feathered = tf.nn.avg_pool2d(grown(coarse(numbers == number), _GROWTH - 1)[None], 3, 1, "SAME")[0]
         weight = tf.image.resize(feathered, size)
 

@@ -25,15 +25,13 @@ class Segmenter:
 
     def __call__(self, photo: np.ndarray, box: Window) -> np.ndarray:
         """The boolean mask of the pixels inside `box`."""
-        return self.probabilities(photo, box, self._size_for(box)) > self._config.threshold
-
-    def probabilities(self, photo: np.ndarray, box: Window, size: int) -> np.ndarray:
         x0, y0, x1, y1 = box
         across, down = round(self._config.margin * (x1 - x0)), round(self._config.margin * (y1 - y0))
         crop = cut(photo, (x0 - across, y0 - down, x1 + across, y1 + down))
+        size = self._size_for(box)
         coarse = self._traced(resized(crop, size, size)).numpy()
         fine = cv2.resize(coarse, crop.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-        return fine[down : down + y1 - y0, across : across + x1 - x0]
+        return fine[down : down + y1 - y0, across : across + x1 - x0] > self._config.threshold
 
     def _size_for(self, box: Window) -> int:
         wanted = _ENLARGEMENT * longer_side(box)
