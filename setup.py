@@ -10,12 +10,13 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11",
-    packages=find_packages(include=["data_prep*", "editcore*", "instamask*"]),
+    packages=find_packages(include=["data_prep*", "editcore*", "instamask*", "objrm*"]),
     py_modules=["train_tf", "eval_tf"],
     package_data={
         "editcore": ["*.jinja"],
         "editcore.inpaint": ["*.safetensors"],
         "instamask": ["weights/*.safetensors"],
+        "objrm": ["weights/*.safetensors", "weights/*.md"],
     },
     install_requires=[
         "filelock>=3.12",
@@ -42,6 +43,7 @@ setup(
     entry_points={
         "console_scripts": [
             "instamask = instamask.__main__:main",
+            "objrm = objrm.__main__:main",
             "sceneedit-train = train_tf:main",
             "sceneedit-eval = eval_tf:main",
         ]

@@ -1,7 +1,8 @@
-"""Costly images on disk, filed by the content of everything they depend on."""
+"""Costly arrays on disk, filed by the content of everything they depend on."""
 
 import hashlib
 from collections.abc import Callable
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,13 +10,18 @@ import numpy as np
 from data_prep.files import cache_folder, staged
 
 
-def cached_image(kind: str, method: bytes, inputs: list[np.ndarray], compute: Callable[[], np.ndarray]) -> np.ndarray:
-    """`compute()`, a uint8 or uint16 image that follows from `inputs` and from the code and weights `method` names."""
+def cache_file(kind: str, method: bytes, inputs: list[np.ndarray], suffix: str) -> Path:
+    """Where to keep what follows from `inputs`, and from the code and weights that `method` names."""
     digest = hashlib.sha256(method)
     for array in inputs:
         digest.update(f"{array.shape}{array.dtype}".encode() + array.tobytes())
     key = digest.hexdigest()
-    path = cache_folder() / kind / key[:2] / f"{key}.png"
+    return cache_folder() / kind / key[:2] / f"{key}{suffix}"
+
+
+def cached_image(kind: str, method: bytes, inputs: list[np.ndarray], compute: Callable[[], np.ndarray]) -> np.ndarray:
+    """`compute()`, a uint8 or uint16 image."""
+    path = cache_file(kind, method, inputs, ".png")
     if path.is_file() and (stored := cv2.imread(str(path), cv2.IMREAD_UNCHANGED)) is not None:
         return stored
     image = compute()

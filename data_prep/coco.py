@@ -55,6 +55,37 @@ def read_coco(path: Path) -> Dataset:
     return Dataset(path, "coco", tuple(classes), tuple(records))
 
 
+def read_results(file: Path, dataset: Dataset, split: str, least_score: float) -> dict[Path, Record]:
+    """A detector's COCO results as records of a split's photos. A result that has only a box is that box, filled."""
+    if dataset.layout != "coco":
+        raise UserError(f"{file} names photos and classes by COCO's ids, and {dataset.root} is not in COCO's layout.")
+    try:
+        notes = [_outlined(note) for note in json.loads(file.read_bytes()) if note.get("score", 1) >= least_score]
+        found: dict[Path, Record] = {}
+        for source in annotation_files(dataset.root):
+            if _split(source) == split:
+                document = json.loads(source.read_bytes()) | {"annotations": notes}
+                names = {category["id"]: category["name"] for category in document["categories"]}
+                found |= {record.path: record for record in _records(source, document, names)}
+    except (KeyError, ValueError, TypeError, AttributeError) as error:
+        raise UserError(f"{file} is not a list of COCO results for {dataset.root}: {error!r}.") from error
+    if not any(record.instances for record in found.values()):
+        raise UserError(f"{file} has no result of score {least_score} or more on a {split} photo of {dataset.root}.")
+    return found
+
+
+def _outlined(result: dict[str, Any]) -> dict[str, Any]:
+    if result.get("segmentation"):
+        return result | {"bbox": (0, 0, 1, 1)}  # results need have no box, and none is read
+    x, y, width, height = result["bbox"]
+    return result | {"segmentation": [[x, y, x + width, y, x + width, y + height, x, y + height]]}
+
+
+def _split(file: Path) -> str:
+    part = file.stem.removeprefix("instances_")
+    return next((name for name in ("train", "val", "test") if part.startswith(name)), "train")
+
+
 def _records(file: Path, document: dict[str, Any], names: dict[int, str]) -> list[Record]:
     labels, instances = defaultdict(set), defaultdict(list)
     for note in document.get("annotations", []):
@@ -64,16 +95,15 @@ def _records(file: Path, document: dict[str, Any], names: dict[int, str]) -> lis
             outline, crowd = _outline(note.get("segmentation")), bool(note.get("iscrowd"))
             instances[note["image_id"]].append(Instance(name, (x, y, x + width, y + height), outline, crowd))
 
-    part = file.stem.removeprefix("instances_")
-    split = next((name for name in ("train", "val", "test") if part.startswith(name)), "train")
-    folder = _photo_folder(file, part)
+    split, folder = _split(file), _photo_folder(file)
     return [
         Record(folder / image["file_name"], split, frozenset(labels[image["id"]]), tuple(instances[image["id"]]))
         for image in document["images"]
     ]
 
 
-def _photo_folder(file: Path, part: str) -> Path:
+def _photo_folder(file: Path) -> Path:
+    part = file.stem.removeprefix("instances_")
     root = file.parent.parent if file.parent.name == "annotations" else file.parent
     return next((folder for folder in (root / part, root / "images" / part) if folder.is_dir()), root)
 

@@ -11,7 +11,7 @@ import platformdirs
 
 
 def cache_folder() -> Path:
-    """Holds only what can be computed again: masks, filled backgrounds and the demo set."""
+    """Holds only what can be computed again: masks, filled backgrounds, features and the demo set."""
     return Path(os.environ.get("SCENEEDIT_CACHE") or platformdirs.user_cache_dir("sceneedit"))
 
 

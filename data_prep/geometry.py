@@ -5,7 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from data_prep.records import Box
+from data_prep.images import photo_size
+from data_prep.records import Box, Record
 
 Window = tuple[int, int, int, int]
 """A box on whole pixels. It may reach past the photo."""
@@ -31,6 +32,18 @@ def pixel_window(box: Box, height: int, width: int) -> Window:
         return 0, 0, 0, 0
     left, top = min(round(x0), math.ceil(x1) - 1), min(round(y0), math.ceil(y1) - 1)
     return left, top, max(round(x1), left + 1), max(round(y1), top + 1)
+
+
+def largest_cover(record: Record) -> float:
+    """The largest share of a photo that the boxes of one class cover, crowds aside."""
+    if not (boxed := [instance for instance in record.instances if not instance.crowd]):
+        return 0.0
+    size = photo_size(record.path)
+    covers = {name: np.zeros(size, bool) for name in {instance.name for instance in boxed}}
+    for instance in boxed:
+        x0, y0, x1, y1 = pixel_window(instance.box, *size)
+        covers[instance.name][y0:y1, x0:x1] = True
+    return max(float(cover.mean()) for cover in covers.values())
 
 
 def cut(image: np.ndarray, window: Window) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from data_prep.errors import UserError
 from data_prep.files import staged
@@ -31,13 +31,18 @@ class Photo:
     profile: bytes | None = None
 
 
+def is_image(path: Path) -> bool:
+    """By its name."""
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+
+
 def list_images(path: Path) -> list[Path]:
     """`path` itself, or the image files directly inside it, by name."""
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     if not path.is_dir():
         return [path]
-    files = sorted(file for file in path.iterdir() if file.suffix.lower() in SUFFIXES and not file.name.startswith("."))
+    files = sorted(filter(is_image, path.iterdir()))
     if not files:
         raise UserError(f"{path} holds no photos ({', '.join(SUFFIXES)}).")
     return files
@@ -59,6 +64,28 @@ def read_photo(path: Path) -> Photo:
             layers = np.asarray(image.convert("RGBA"))
             return Photo(np.ascontiguousarray(layers[..., :3]), layers[..., 3], profile)
         return Photo(np.asarray(image.convert("RGB")), None, profile)
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """The upright height and width, from the file's header."""
+    with _opened(path) as image:
+        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return (image.width, image.height) if turned else (image.height, image.width)
+
+
+def require_rgb(image: np.ndarray) -> None:
+    if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
+        raise UserError(f"The image must be an RGB uint8 array of shape (height, width, 3), not {found}.")
+
+
+def checked_mask(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
+    """A caller's mask for `image`, as two-dimensional `mask_levels`."""
+    if np.shape(mask) not in (image.shape[:2], (*image.shape[:2], 1)):
+        raise UserError(
+            f"The mask's shape is {np.shape(mask)}, but the photo's height and width are {image.shape[:2]}."
+        )
+    return mask_levels(np.asarray(mask)).reshape(image.shape[:2])
 
 
 def read_mask(path: Path) -> np.ndarray:
@@ -96,9 +123,15 @@ def write_mask(path: Path, mask: np.ndarray) -> None:
 
 @contextmanager
 def _upright(path: Path) -> Iterator[Image.Image]:
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        yield image
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
             yield image
     except (OSError, Image.DecompressionBombError) as error:
         raise UserError(f"Cannot read {path}: {error}.") from error

@@ -16,6 +16,12 @@ Box = tuple[float, float, float, float]
 VOID = 255
 """In a drawn outline: a pixel that its annotator left undecided."""
 
+NO_CLASS = "none"
+"""As a label or a folder's name: the photo shows none of the classes."""
+
+SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+"""By the names that people give them."""
+
 
 class Outline(Protocol):
     """A human mask, kept in its file's compact form until it is needed."""
@@ -46,6 +52,19 @@ class Record:
     def objects(self, name: str) -> list[Instance]:
         return [instance for instance in self.instances if instance.name == name]
 
+    def has_masks(self, name: str) -> bool:
+        """Whether the photo shows a class, and people outlined every object of it."""
+        objects = self.objects(name)
+        return bool(objects) and all(instance.outline for instance in objects)
+
+    def mask(self, name: str, height: int, width: int) -> np.ndarray:
+        """All of a class's outlines as one: 1 on the objects, 0 off them, and `VOID`."""
+        mask = np.zeros((height, width), np.uint8)
+        for outline in filter(None, (instance.outline for instance in self.objects(name))):
+            drawn = outline.draw(height, width)
+            mask = np.where((mask == 1) | (drawn == 0), mask, drawn)
+        return mask
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -53,6 +72,11 @@ class Dataset:
     layout: str
     classes: tuple[str, ...]
     records: tuple[Record, ...]
+
+    @classmethod
+    def of(cls, root: Path, layout: str, records: Sequence[Record]) -> "Dataset":
+        """For a layout with no list of classes: they are the records' labels."""
+        return cls(root, layout, tuple(sorted({name for record in records for name in record.labels})), tuple(records))
 
     def require_classes(self, names: Iterable[str]) -> None:
         for name in names:
@@ -75,8 +99,12 @@ def require_photos(records: Iterable[Record]) -> None:
         raise UserError(f"Annotated photos are missing: {', '.join(missing[:5])}{more}.")
 
 
+def shuffled(records: Iterable[Record]) -> list[Record]:
+    """In the order of a hash of the file names, which is the same for every seed and machine."""
+    return sorted(records, key=lambda record: hashlib.sha256(record.path.name.encode()).digest())
+
+
 def hold_out(records: Sequence[Record], share: float) -> tuple[list[Record], list[Record]]:
-    """Split into (kept, held out) by a hash of the file names, so every seed and machine holds out the same photos."""
-    shuffled = sorted(records, key=lambda record: hashlib.sha256(record.path.name.encode()).digest())
-    count = max(2, round(share * len(records)))
-    return shuffled[count:], shuffled[:count]
+    """Split into (kept, held out), always alike."""
+    order, count = shuffled(records), max(2, round(share * len(records)))
+    return order[count:], order[:count]

@@ -40,8 +40,7 @@ def read_voc(root: Path) -> Dataset:
         for stem in listing.read_text(encoding="utf-8-sig").split()
     }
     records = [_record(root, file, splits.get(file.stem, "train")) for file in sorted(root.glob("Annotations/*.xml"))]
-    classes = sorted({name for record in records for name in record.labels})
-    return Dataset(root, "voc", tuple(classes), tuple(records))
+    return Dataset.of(root, "voc", records)
 
 
 def _record(root: Path, file: Path, split: str) -> Record:

@@ -21,11 +21,17 @@ def _imagenet_scaled(images: Tensor) -> Tensor:
     return tf.cast(scaled, images.dtype)
 
 
+def _padded(x: Tensor, rim: int) -> Tensor:
+    """As PyTorch pads before a stride: alike on all sides."""
+    return tf.pad(x, [[0, 0], [rim, rim], [rim, rim], [0, 0]])
+
+
 class FrozenLinear(keras.Layer):
     """A linear layer with given weights: dense for a matrix, a convolution for a kernel in PyTorch's layout."""
 
-    def __init__(self, kernel: np.ndarray, bias: np.ndarray) -> None:
+    def __init__(self, kernel: np.ndarray, bias: np.ndarray, stride: int = 1) -> None:
         super().__init__(trainable=False)
+        self._stride = stride
         kernel = kernel.T if kernel.ndim == 2 else kernel.transpose(2, 3, 1, 0)
         self.kernel, self.bias = (
             self.add_weight(array.shape, lambda shape, dtype, array=array: array, trainable=False)
@@ -36,7 +42,10 @@ class FrozenLinear(keras.Layer):
     def call(self, x: Tensor) -> Tensor:
         if len(self.kernel.shape) == 2:
             return tf.nn.bias_add(tf.matmul(x, self.kernel), self.bias)
-        return tf.nn.bias_add(convolve(x, self.kernel), self.bias)
+        if self._stride == 1:
+            return tf.nn.bias_add(convolve(x, self.kernel), self.bias)
+        padded = _padded(x, self.kernel.shape[0] // 2)
+        return tf.nn.bias_add(convolve(padded, self.kernel, self._stride, padding="VALID"), self.bias)
 
 
 class DinoBlock(keras.Layer):
@@ -113,25 +122,62 @@ class Dino(keras.Layer):
 
 
 class Vgg(keras.Layer):
-    """VGG-16 (Simonyan and Zisserman, 2015). Gives the last activation of each of its first `stages` stages."""
+    """VGG-16 (Simonyan and Zisserman, 2015). Gives the last activation of each of its first `stages` stages.
+
+    `last_layers` cuts the last of them short, and only the first `poolings` poolings are applied.
+    """
 
     REPOSITORY = "timm/vgg16.tv_in1k"
     _STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 
-    def __init__(self, stages: int) -> None:
+    def __init__(self, stages: int, last_layers: int = 3, poolings: int = 4) -> None:
         super().__init__(trainable=False)
-        weights = pretrained_weights(self.REPOSITORY)
+        weights, self._poolings = pretrained_weights(self.REPOSITORY), poolings
         self.stages = [
             [FrozenLinear(weights[f"features.{number}.weight"], weights[f"features.{number}.bias"]) for number in stage]
-            for stage in self._STAGES[:stages]
+            for stage in (*self._STAGES[: stages - 1], self._STAGES[stages - 1][:last_layers])
         ]
         self.built = True
 
     def call(self, images: Tensor) -> list[Tensor]:
-        maps: list[Tensor] = []
-        for stage in self.stages:
-            x = tf.nn.max_pool2d(maps[-1], 2, 2, "VALID") if maps else _imagenet_scaled(images)
+        x, maps = _imagenet_scaled(images), []
+        for number, stage in enumerate(self.stages):
+            if 0 < number <= self._poolings:
+                x = tf.nn.max_pool2d(x, 2, 2, "VALID")
             for layer in stage:
                 x = tf.nn.relu(layer(x))
+            maps.append(x)
+        return maps
+
+
+class ResNet(keras.Layer):
+    """ResNet-18 (He et al., 2016), with its batch norms folded in. Gives the map after each of its four stages."""
+
+    REPOSITORY, WIDTH = "timm/resnet18.a1_in1k", 512
+
+    def __init__(self) -> None:
+        super().__init__(trainable=False)
+        weights = pretrained_weights(self.REPOSITORY)
+
+        def normed(conv: str, norm: str, stride: int = 1) -> FrozenLinear:
+            scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
+            bias = weights[f"{norm}.bias"] - scale * weights[f"{norm}.running_mean"]
+            return FrozenLinear(weights[f"{conv}.weight"] * scale[:, None, None, None], bias, stride)
+
+        def block(name: str) -> list[FrozenLinear]:
+            """Two convolutions; and where they halve the size, one for the shortcut."""
+            halves = f"{name}.downsample.0.weight" in weights
+            path = [normed(f"{name}.conv1", f"{name}.bn1", 1 + halves), normed(f"{name}.conv2", f"{name}.bn2")]
+            return path + ([normed(f"{name}.downsample.0", f"{name}.downsample.1", 2)] if halves else [])
+
+        self.stem = normed("conv1", "bn1", 2)
+        self.stages = [[block(f"layer{stage}.{place}") for place in (0, 1)] for stage in (1, 2, 3, 4)]
+        self.built = True
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        x, maps = tf.nn.max_pool2d(_padded(tf.nn.relu(self.stem(_imagenet_scaled(images))), 1), 3, 2, "VALID"), []
+        for stage in self.stages:
+            for first, second, *shortcut in stage:
+                x = tf.nn.relu(second(tf.nn.relu(first(x))) + (shortcut[0](x) if shortcut else x))
             maps.append(x)
         return maps

@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from data_prep.errors import UserError
@@ -13,6 +14,13 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+def add_editing_flags(command: argparse.ArgumentParser) -> None:
+    """Those that `Outputs` reads, but for `--mask`, `--out` and `--overwrite`."""
+    command.add_argument("photos", type=Path, metavar="PHOTO|DIR")
+    command.add_argument("--format", choices=("png", "jpg", "webp"), default="png")
+    command.add_argument("--save-masks", type=Path, metavar="DIR", help="write where pixels may have changed")
 
 
 def run_command(work: Callable[[], int | None]) -> NoReturn:

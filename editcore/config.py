@@ -72,6 +72,8 @@ class RunConfig(Settings):
     """What every task has. A run's identity is its config, less the keys in `INCIDENTAL`."""
 
     INCIDENTAL: ClassVar = ("workers", "log_every", "evaluate_every", "checkpoint_minutes", "precision")
+    PATHS: ClassVar[tuple[str, ...]] = ("data",)
+    """The settings that name files."""
 
     task: str
     preset: str = "fast"
@@ -100,6 +102,10 @@ class RunConfig(Settings):
     def run_name(self) -> str:
         """The default folder under `runs/`."""
         return f"{self.task}-demo" if self.data == DEMO else self.task
+
+    def completed(self, dataset: Dataset) -> Self:
+        """With the settings that are left to the data filled in, so that the run folder needs nothing else."""
+        return self
 
     def check(self, dataset: Dataset) -> None:
         """Raise a `UserError` if this run cannot be trained on `dataset`."""

@@ -1,35 +1,39 @@
 """SavedModels that are checked, as a server would load them, before they take their place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow import Tensor
 
 from data_prep.files import staged
 
 Arrays = dict[str, Any]
+PHOTOS = tf.TensorSpec([None, None, None, 3], tf.uint8, "photos")
+MASKS = tf.TensorSpec([None, None, None], tf.uint8, "masks")
 
 
-def write_saved_model(
-    folder: Path,
-    serve: Callable[..., Arrays],
-    signature: list[tf.TensorSpec],
-    networks: Sequence[keras.Layer],
-    examples: Sequence[tuple[Arrays, Arrays]],
-) -> None:
-    """Export `serve` as `serving_default`. Each example is its inputs, and the uint8 outputs of the live model."""
+class Signature(NamedTuple):
+    serve: Callable[..., Arrays]
+    inputs: list[tf.TensorSpec]
+    examples: Sequence[tuple[Arrays, Arrays]]
+    """Each is its inputs, and the uint8 outputs of the live model."""
+
+
+def write_saved_model(folder: Path, signatures: Mapping[str, Signature], networks: Sequence[keras.Layer]) -> None:
     # Only the bare variables are tracked: with Keras's layers, the session loader fails on a missing variable.
     module = tf.Module()
     module.weights = [variable.value for network in networks for variable in network.weights]
-    function = tf.function(serve, input_signature=signature, autograph=False)
+    functions = {name: tf.function(one.serve, one.inputs, autograph=False) for name, one in signatures.items()}
+    examples = [(name, *example) for name, signature in signatures.items() for example in signature.examples]
     with staged(folder) as draft:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(module, str(draft), {"serving_default": function}, options)
-        served = run_saved_model(draft, [inputs for inputs, _ in examples])
-        for outputs, (_, expected) in zip(served, examples, strict=True):
+        tf.saved_model.save(module, str(draft), functions, options)
+        served = run_saved_model(draft, [(name, inputs) for name, inputs, _ in examples])
+        for outputs, (_, _, expected) in zip(served, examples, strict=True):
             for name, live in expected.items():
                 # Rounding may move any value by 1, and tip a few across a threshold.
                 if outputs[name].shape != live.shape or (np.abs(outputs[name].astype(int) - live) > 1).mean() > 1e-3:
@@ -38,12 +42,32 @@ def write_saved_model(
                     )
 
 
-def run_saved_model(folder: Path, requests: Sequence[Arrays]) -> list[Arrays]:
-    """Answer each request through the session loader, which is what TensorFlow Serving uses."""
+def run_saved_model(folder: Path, requests: Sequence[tuple[str, Arrays]]) -> list[Arrays]:
+    """Answer each request to a named signature through the session loader, which is what TensorFlow Serving uses."""
     with tf.compat.v1.Session(graph=tf.Graph()) as session:
-        signature = tf.compat.v1.saved_model.load(session, ["serve"], str(folder)).signature_def["serving_default"]
-        outputs = {name: tensor.name for name, tensor in signature.outputs.items()}
+        signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(folder)).signature_def
         return [
-            session.run(outputs, {signature.inputs[name].name: value for name, value in request.items()})
-            for request in requests
+            session.run(
+                {key: tensor.name for key, tensor in signatures[name].outputs.items()},
+                {signatures[name].inputs[key].name: value for key, value in inputs.items()},
+            )
+            for name, inputs in requests
         ]
+
+
+def edit_batch(edit: Callable[..., tuple[Tensor, Tensor]], *batches: Tensor) -> Arrays:
+    """A signature's outputs, from a function that gives one photo's edit and mask."""
+    specs = (tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.uint8))
+    photos, masks = tf.map_fn(lambda parts: edit(*parts), batches, fn_output_signature=specs, parallel_iterations=1)
+    return {"photos": photos, "masks": masks}
+
+
+def require_same_shape(photos: Tensor, masks: Tensor) -> tf.Operation:
+    return tf.Assert(tf.reduce_all(tf.shape(photos)[:3] == tf.shape(masks)), ["The masks' shape is not the photos'"])
+
+
+def noise_cards(count: int, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Photos of noise, and masks with one large object and one small one in a corner."""
+    masks = np.zeros((count, height, width), np.uint8)
+    masks[:, height // 3 : -8, width // 4 : -width // 8] = masks[:, :9, :12] = 255
+    return np.random.default_rng(0).integers(0, 256, (*masks.shape, 3), np.uint8), masks

@@ -107,7 +107,8 @@ class Trainer:
     def _log(self) -> None:
         """Write the means since the last row."""
         if rows := self._unlogged:
-            means = {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+            names = dict.fromkeys(name for row in rows for name in row)
+            means = {name: float(np.mean([row[name] for row in rows if name in row])) for name in names}
             self._journal.write(self._step, means | {"seconds": self._seconds})
             self._unlogged = []
 

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -12,7 +13,8 @@ import cv2
 import numpy as np
 
 from data_prep.errors import UserError
-from data_prep.images import SUFFIXES, Photo
+from data_prep.geometry import bounding_box
+from data_prep.images import SUFFIXES, Photo, list_images, read_mask, write_mask, write_photo
 
 
 def output_names(photos: Sequence[Path]) -> list[str]:
@@ -48,6 +50,42 @@ def require_writable(outputs: Sequence[Path], inputs: Iterable[Path], *, overwri
             raise UserError(f"{path} exists: choose another output folder, or give --overwrite.")
 
 
+def require_export_folder(folder: Path, *, overwrite: bool) -> None:
+    contents = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+    if contents - {"saved_model.pb", "fingerprint.pb", "variables", "assets"}:
+        raise UserError(f"{folder} holds other files than a SavedModel: choose another --out.")
+    if contents and not overwrite:
+        raise UserError(f"{folder} holds a SavedModel already: choose another --out, or give --overwrite.")
+
+
+class Outputs:
+    """Where an editing command's results go, by its flags. Nothing is written unless all of it can be."""
+
+    def __init__(self, flags: Namespace) -> None:
+        self.photos, self._masks = list_images(flags.photos), flags.mask
+        self._names = dict(zip(self.photos, output_names(self.photos), strict=True))
+        self._edits = {photo: flags.out / f"{name}.{flags.format}" for photo, name in self._names.items()}
+        self._used = {
+            photo: flags.save_masks / f"{name}.png" for photo, name in self._names.items() if flags.save_masks
+        }
+        inputs = self.photos + (list_images(flags.mask) if flags.mask else [])
+        require_writable([*self._edits.values(), *self._used.values()], inputs, overwrite=flags.overwrite)
+
+    def given_mask(self, photo: Path) -> np.ndarray | None:
+        return read_mask(mask_file(self._masks, photo, self._names[photo])) if self._masks else None
+
+    def write(self, photo: Path, edited: Photo, changed: np.ndarray) -> dict[str, Any]:
+        """Gives what the photo's JSON line says of it."""
+        write_photo(self._edits[photo], edited)
+        if self._used:
+            write_mask(self._used[photo], changed)
+        return {
+            "output": str(self._edits[photo]),
+            "changed_share": round(float(changed.mean()), 6),
+            "changed_box": bounding_box(changed) if changed.any() else None,
+        }
+
+
 def mask_file(masks: Path, photo: Path, name: str) -> Path:
     """`masks` itself, or the image in that folder that has the photo's output `name` or its stem."""
     if not masks.is_dir():
@@ -61,12 +99,13 @@ def mask_file(masks: Path, photo: Path, name: str) -> Path:
     return found
 
 
-def edited_photo(original: Photo, pixels: np.ndarray, changed: np.ndarray, opaque: np.ndarray) -> Photo:
+def edited_photo(original: Photo, pixels: np.ndarray, changed: np.ndarray, opaque: np.ndarray | None = None) -> Photo:
     """`pixels` with the original's profile and alpha. Alpha is filled in where `changed`, so it shows no old shape."""
     alpha = original.alpha
     if alpha is not None and alpha.min() < 255:
         alpha = cv2.inpaint(np.ascontiguousarray(alpha), changed.astype(np.uint8), 1, cv2.INPAINT_NS)
-        alpha[opaque] = 255
+        if opaque is not None:
+            alpha[opaque] = 255
     return Photo(pixels, alpha, original.profile)
 
 

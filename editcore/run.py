@@ -45,6 +45,18 @@ class Run:
     def checkpoint(self, name: str) -> Path:
         return self.folder / "checkpoints" / f"{name}.safetensors"
 
+    def trained(self, name: str) -> Path:
+        """A checkpoint that must exist."""
+        if not self.checkpoint(name).is_file():
+            raise UserError(f"{self.folder} has no {name} checkpoint yet: train it further.")
+        return self.checkpoint(name)
+
+    def exported(self) -> Path:
+        """The weights file that a helper network's run ends with."""
+        if not self.weights_file.is_file():
+            raise UserError(f"{self.folder} has no {self.weights_file.name}: that run has not finished training.")
+        return self.weights_file
+
     def description(self) -> dict[str, Any]:
         """The content of `config.json`."""
         if not self.config_file.is_file():

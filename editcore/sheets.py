@@ -1,8 +1,9 @@
 """Contact sheets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from data_prep.geometry import resized
 
@@ -19,3 +20,10 @@ def contact_sheet(rows: Sequence[Sequence[np.ndarray]], tile: int = 128) -> np.n
             top, left = row * (tile + gap) + (tile - height) // 2, column * (tile + gap) + (tile - width) // 2
             sheet[top : top + height, left : left + width] = resized(image, height, width)
     return sheet[:-gap, :-gap]
+
+
+def captioned(image: np.ndarray, lines: Iterable[str]) -> np.ndarray:
+    """A copy of an RGB image with text in its top left corner."""
+    picture = Image.fromarray(image)
+    ImageDraw.Draw(picture).multiline_text((3, 1), "\n".join(lines), "white", stroke_width=1, stroke_fill="black")
+    return np.asarray(picture)

@@ -13,12 +13,15 @@ from editcore.weights import load_variables, named_variables, read_notes, save_v
 Network = TypeVar("Network", bound=keras.Layer)
 
 
-def export_network(run: Run, name: str, kind: type[Config], build: Callable[[Config], Network]) -> None:
-    """Write the best checkpoint's average of the update `name` in float16, with its config less the data's path."""
+def export_network(
+    run: Run, name: str, kind: type[Config], build: Callable[[Config], Network], checkpoint: str = "best"
+) -> None:
+    """Write a checkpoint's average of the update `name` in float16, with its config. Paths keep only their names."""
     config = run.config(kind)
     network = build(config)
-    load_variables(run.checkpoint("best"), named_variables(network, f"{name}_average"))
-    notes = {"task": config.task, "config": config.changed({"data": Path(config.data).name}).model_dump_json()}
+    load_variables(run.checkpoint(checkpoint), named_variables(network, f"{name}_average"))
+    portable = config.changed({key: Path(getattr(config, key)).name for key in config.PATHS})
+    notes = {"task": config.task, "config": portable.model_dump_json()}
     save_variables(run.weights_file, named_variables(network), notes, "float16")
 
 

@@ -1,5 +1,6 @@
 """What a task gives the loop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -14,16 +15,20 @@ from editcore.randomness import Randomness
 from editcore.run import Run
 
 Batch = dict[str, Tensor]
+Due = tuple[str, ...]
+"""The names of the updates that a step applies."""
 
 
 @dataclass(frozen=True)
 class Update:
-    """A network that descends one loss. `average`, a twin of it, follows its weights with `decay` a step."""
+    """A network that descends one loss. `average`, a twin of it, follows its weights with `decay` an update."""
 
     network: keras.Layer
     optimizer: Adam
     average: keras.Layer | None = None
     decay: float = 0.99
+    due: Callable[[int], bool] = lambda step: True
+    """Whether it is applied at a step. Networks that train in alternation say so here."""
 
 
 class MovingAverage:
@@ -39,9 +44,24 @@ class MovingAverage:
         keep = self.decay * self.started
         return keep * self.value + (1 - keep) * observed
 
-    def observe(self, observed: Tensor) -> None:
-        self.value.assign(self.including(observed))
+    def observe(self, observed: Tensor, strategy: tf.distribute.Strategy) -> None:
+        """Take in what each replica observed."""
+        self.value.assign(self.including(strategy.reduce("MEAN", observed, None)))
         self.started.assign(1.0)
+
+
+class Buffer:
+    """The last global batch of something, which every replica can read whole. It starts as zeros."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.value = tf.Variable(tf.zeros(shape), trainable=False)
+
+    def observe(self, observed: Tensor, strategy: tf.distribute.Strategy) -> None:
+        self.value.assign(strategy.gather(observed, axis=0))
+
+
+Memory = MovingAverage | Buffer
+"""What a task carries from step to step besides its weights."""
 
 
 class Losses(NamedTuple):
@@ -52,7 +72,7 @@ class Losses(NamedTuple):
     terms: dict[str, Tensor]
     """The unweighted terms, for the log."""
     observed: dict[str, Tensor]
-    """This batch's value for each moving average, by the average's name."""
+    """This batch's value for each memory, by the memory's name."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +88,15 @@ class Evaluation:
 class Task(Protocol):
     sampler: Sampler
     updates: dict[str, Update]
-    averages: dict[str, MovingAverage]
+    memories: dict[str, Memory]
     facts: dict[str, int]
     """Counts about the data, such as photos used and left out, for the report."""
 
-    def losses(self, batch: Batch, step: Tensor, random: Randomness) -> Losses:
-        """A pure function of the batch, the step, the variables and `random`, with fixed shapes."""
+    def losses(self, batch: Batch, step: Tensor, random: Randomness, due: Due) -> Losses:
+        """A pure function of the batch, the step, the variables and `random`, with fixed shapes.
+
+        It is traced once for each set of updates that are `due` together, and need give only their totals.
+        """
 
     def evaluate(self) -> Evaluation:
         """Changes no variable."""

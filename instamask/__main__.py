@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from editcore.commands import Parser, run_command
+from editcore.commands import Parser, add_editing_flags, run_command
 
 
 def box(text: str) -> tuple[float, ...]:
@@ -27,13 +27,11 @@ def parse_flags() -> argparse.Namespace:
     masks.add_argument("--split", metavar="S", help="default: every photo")
 
     translate = commands.add_parser("translate", help="edit photos at full size, into OUT/<stem>.png")
-    translate.add_argument("photos", type=Path, metavar="PHOTO|DIR")
+    add_editing_flags(translate)
     translate.add_argument("--to", required=True, metavar="CLASS")
     where = translate.add_mutually_exclusive_group(required=True)
     where.add_argument("--box", type=box, nargs="+", action="extend", metavar="X0,Y0,X1,Y1", help="one for each object")
     where.add_argument("--mask", type=Path, metavar="FILE|DIR", help="a mask, or a folder of <stem>.png masks")
-    translate.add_argument("--format", choices=("png", "jpg", "webp"), default="png")
-    translate.add_argument("--save-masks", type=Path, metavar="DIR", help="write where pixels may have changed")
 
     export = commands.add_parser("export", help="write OUT/saved_model.pb")
 

@@ -9,11 +9,18 @@ from tqdm import tqdm
 
 import instamask
 from data_prep.errors import UserError
-from data_prep.geometry import bounding_box
-from data_prep.images import list_images, read_mask, read_photo, write_mask, write_photo
+from data_prep.images import read_photo, write_mask
 from data_prep.readers import read_dataset
 from data_prep.records import require_photos
-from editcore.outputs import edit_each, edited_photo, folder_name, mask_file, output_names, require_writable
+from editcore.outputs import (
+    Outputs,
+    edit_each,
+    edited_photo,
+    folder_name,
+    output_names,
+    require_export_folder,
+    require_writable,
+)
 from editcore.run import Run
 from instamask.config import TranslateConfig
 from instamask.masks import mask_source
@@ -43,43 +50,26 @@ def masks(flags: Namespace) -> None:
 
 
 def translate(flags: Namespace) -> int:
-    run, photos = Run.named_or_newest(flags.run, "translate"), list_images(flags.photos)
+    run = Run.named_or_newest(flags.run, "translate")
     run.config(TranslateConfig).class_number(flags.to)
-    given_masks = list_images(flags.mask) if flags.mask else []
-    if len(photos) > 1 and not (flags.mask and flags.mask.is_dir()):
-        raise UserError(f"{flags.photos} holds {len(photos)} photos: give --mask a folder with a mask for each.")
-    names = dict(zip(photos, output_names(photos), strict=True))
-    outputs = {photo: flags.out / f"{name}.{flags.format}" for photo, name in names.items()}
-    saved_masks = {photo: flags.save_masks / f"{name}.png" for photo, name in names.items() if flags.save_masks}
-    require_writable([*outputs.values(), *saved_masks.values()], photos + given_masks, overwrite=flags.overwrite)
+    outputs = Outputs(flags)
+    if (count := len(outputs.photos)) > 1 and not (flags.mask and flags.mask.is_dir()):
+        raise UserError(f"{flags.photos} holds {count} photos: give --mask a folder with a mask for each.")
     translator = instamask.Translator.load(run.folder, checkpoint=flags.checkpoint, mask_run=flags.mask_run)
 
     def edit(path: Path) -> dict[str, Any]:
         photo = read_photo(path)
-        mask = read_mask(mask_file(flags.mask, path, names[path])) if flags.mask else None
-        result = translator.translate(photo.pixels, flags.to, boxes=flags.box, mask=mask)
-        write_photo(outputs[path], edited_photo(photo, result.image, result.changed, result.mask > 0))
-        if saved_masks:
-            write_mask(saved_masks[path], result.changed)
-        return {
-            "output": str(outputs[path]),
-            "to": flags.to,
-            "objects": result.objects,
-            "changed_share": round(float(result.changed.mean()), 6),
-            "changed_box": bounding_box(result.changed) if result.objects else None,
-        }
+        result = translator.translate(photo.pixels, flags.to, boxes=flags.box, mask=outputs.given_mask(path))
+        edited = edited_photo(photo, result.image, result.changed, result.mask > 0)
+        return outputs.write(path, edited, result.changed) | {"to": flags.to, "objects": result.objects}
 
-    return edit_each(photos, edit)
+    return edit_each(outputs.photos, edit)
 
 
 def export(flags: Namespace) -> None:
     run = Run.named_or_newest(flags.run, "translate")
     run.config(TranslateConfig)
-    contents = {entry.name for entry in flags.out.iterdir()} if flags.out.exists() else set()
-    if contents - {"saved_model.pb", "fingerprint.pb", "variables", "assets"}:
-        raise UserError(f"{flags.out} holds other files than a SavedModel: choose another --out.")
-    if contents and not flags.overwrite:
-        raise UserError(f"{flags.out} holds a SavedModel already: choose another --out, or give --overwrite.")
+    require_export_folder(flags.out, overwrite=flags.overwrite)
     translator = instamask.Translator.load(run.folder, checkpoint=flags.checkpoint)
     from instamask.export import export_saved_model
 

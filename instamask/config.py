@@ -1,7 +1,7 @@
 """The translator's settings and presets. Nothing here imports TensorFlow."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
@@ -100,6 +100,8 @@ class LossWeights(Settings):
 
 
 class TranslateConfig(RunConfig):
+    PATHS: ClassVar = ("data", "mask_run")
+
     task: Literal["translate"] = "translate"
     batch_size: PositiveInt = 8
     """Objects in each direction."""

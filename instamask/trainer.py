@@ -19,7 +19,7 @@ from editcore.metrics.kid import mmd2
 from editcore.randomness import Randomness
 from editcore.run import Run
 from editcore.sheets import contact_sheet
-from editcore.task import Batch, Evaluation, Losses, Task, Update
+from editcore.task import Batch, Due, Evaluation, Losses, Memory, Task, Update
 from instamask.config import TranslateConfig
 from instamask.cutouts import Cutter
 from instamask.editor import Editor
@@ -44,7 +44,7 @@ class HeldOut:
 
 
 def prepare(config: TranslateConfig, dataset: Dataset) -> Callable[[], Task]:
-    masks, filler, inception = mask_source(config.supervision, config.mask_run), Filler(), Inception()
+    masks, filler, inception = mask_source(config.supervision, config.mask_run), Filler.load(), Inception()
     cutter, cutouts, held_out = Cutter(config, masks, filler), [], []
     facts: dict[str, int] = {}
     for name in config.classes:
@@ -102,10 +102,10 @@ class TranslateTask:
             "generators": Update(self._objective.generators, config.optimizer, average, config.generator_decay),
             "discriminators": Update(self._objective.discriminators, config.discriminator_optimizer),
         }
-        self.averages = self._objective.averages
+        self.memories: dict[str, Memory] = dict(self._objective.averages)
         self.facts = facts
 
-    def losses(self, batch: Batch, step: Tensor, random: Randomness) -> Losses:
+    def losses(self, batch: Batch, step: Tensor, random: Randomness, due: Due) -> Losses:
         return self._objective(batch, step, random)
 
     def evaluate(self) -> Evaluation:

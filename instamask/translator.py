@@ -9,7 +9,7 @@ import numpy as np
 
 from data_prep.errors import UserError
 from data_prep.geometry import area, pixel_window
-from data_prep.images import mask_levels
+from data_prep.images import checked_mask, require_rgb
 from data_prep.records import Box, Instance
 from editcore.inpaint.filler import Filler
 from editcore.run import Run
@@ -45,31 +45,23 @@ class Translator:
     @classmethod
     def load(cls, run: str | Path, *, checkpoint: str = "best", mask_run: str | Path | None = None) -> "Translator":
         """`checkpoint` is "best" or "latest". `mask_run` is a `--task grabcut` run that turns boxes into masks."""
-        config, weights = Run(run).config(TranslateConfig), Run(run).checkpoint(checkpoint)
-        if not weights.is_file():
-            raise UserError(f"{run} has no {checkpoint} checkpoint yet: train it further.")
+        config, weights = Run(run).config(TranslateConfig), Run(run).trained(checkpoint)
         generators = generator_pair(config.generator)
         load_variables(weights, named_variables(generators, "generators_average"))
-        return cls(config, Editor(generators, Filler(), config.size), int(read_notes(weights)["step"]), mask_run)
+        return cls(config, Editor(generators, Filler.load(), config.size), int(read_notes(weights)["step"]), mask_run)
 
     def translate(
         self, image: np.ndarray, to: str, *, boxes: Sequence[Box] | None = None, mask: np.ndarray | None = None
     ) -> Translation:
         """Replace the objects in `boxes`, each (x0, y0, x1, y1) in pixels, or in `mask`, by ones of class `to`."""
         self.config.class_number(to)
-        if not isinstance(image, np.ndarray) or image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
-            found = f"{image.dtype} {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
-            raise UserError(f"The image must be an RGB uint8 array of shape (height, width, 3), not {found}.")
+        require_rgb(image)
         if boxes is not None and mask is None:
             instances = [Instance("", _checked(box, *image.shape[:2])) for box in boxes]
             return self.translate_objects(image, to, self._box_masks.object_map(image, instances))
         if mask is None or boxes is not None:
             raise UserError("Say where the objects are with either boxes or a mask.")
-        if mask.shape not in (image.shape[:2], (*image.shape[:2], 1)):
-            raise UserError(
-                f"The mask's shape is {mask.shape}, but the photo's height and width are {image.shape[:2]}."
-            )
-        objects = self.editor.number_objects(mask_levels(mask).reshape(image.shape[:2]))
+        objects = self.editor.number_objects(checked_mask(mask, image))
         return self.translate_objects(image, to, objects.numpy())
 
     def translate_objects(self, image: np.ndarray, to: str, objects: np.ndarray) -> Translation:

@@ -13,7 +13,7 @@ from editcore.run import Run
 @pytest.fixture(scope="module")
 def fill():
     filler = tf.function(
-        Filler().__call__,
+        Filler.load().__call__,
         [tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)],
         autograph=False,
     )
@@ -52,4 +52,4 @@ def test_a_run_learns_and_exports_weights_that_fill(tiny, demo, tmp_path, hole):
     trainer.train(100)
     assert run.metrics()[-1]["score"] < untrained
     painted = np.where(hole[..., None], 255, np.full((512, 512, 3), 60)).astype(np.uint8)
-    assert Filler(run.weights_file)(tf.constant(painted), tf.constant(hole)).numpy()[hole].mean() < 120
+    assert Filler.load(run.weights_file)(tf.constant(painted), tf.constant(hole)).numpy()[hole].mean() < 120

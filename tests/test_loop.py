@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from functools import partial
 
 import keras
 import numpy as np
@@ -15,7 +16,7 @@ from editcore.config import Adam, RunConfig
 from editcore.devices import Devices
 from editcore.loop import Trainer
 from editcore.run import Run
-from editcore.step import Schedule
+from editcore.step import learning_rate
 from editcore.task import Evaluation, Losses, MovingAverage, Update
 from editcore.weights import read_notes
 
@@ -33,13 +34,13 @@ class Line:
         for layer in (self.net, self.average):
             layer.build((None, 1))
         self.updates = {"line": Update(self.net, Adam(rate=0.3), self.average, 0.5)}
-        self.averages, self.facts = {}, {"<b>photos</b>": 3}
+        self.memories, self.facts = {}, {"<b>photos</b>": 3}
         self.scores, self.poison_at, self.exported = iter(scores), poison_at, False
 
     def sampler(self, draw):
         return {"x": draw.rng.normal(size=1).astype(np.float32)}
 
-    def losses(self, batch, step, random):
+    def losses(self, batch, step, random, due):
         error = tf.reduce_mean(tf.square(self.net(batch["x"]) - 3 * batch["x"]))
         return Losses({"line": error}, {"error": error, "fragile": tf.where(step == self.poison_at, np.nan, 0.0)}, {})
 
@@ -153,12 +154,12 @@ def test_xla_on_two_replicas_takes_the_same_step(tmp_path, two_replicas):
 
 
 def test_the_rate_rises_holds_and_falls_to_its_floor():
-    schedule = Schedule(Adam(rate=1, warmup=3, hold=0.5, floor=0.1), 100)
+    schedule = partial(learning_rate, Adam(rate=1, warmup=3, hold=0.5, floor=0.1), 100)
     assert [float(schedule(step)) for step in (0, 3, 50, 75, 100, 500)] == pytest.approx([0.25, 1, 1, 0.55, 0.1, 0.1])
 
 
 def test_a_moving_average_starts_at_its_first_observation():
     average = MovingAverage((), 0.9)
     for value in (10.0, 20.0):
-        average.observe(tf.constant(value))
+        average.observe(tf.constant(value), tf.distribute.get_strategy())
     assert float(average.value.numpy()) == pytest.approx(11)

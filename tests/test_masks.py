@@ -53,7 +53,7 @@ def test_masks_are_cached_by_content(demo, monkeypatch, tmp_path):
 def test_a_photo_with_an_empty_mask_is_left_out_and_counted(demo, tiny):
     records = demo.select("train", "longneck")[:2]
     records[0] = dataclasses.replace(records[0], instances=(Instance("longneck", (200, 200, 300, 300)),))
-    cutouts, counts = Cutter(tiny["translate"], mask_source("box"), Filler()).cutouts(records, "longneck")
+    cutouts, counts = Cutter(tiny["translate"], mask_source("box"), Filler.load()).cutouts(records, "longneck")
     assert len(cutouts) == 1
     assert counts == {"photos left out for an empty mask": 1, "photos trained on": 1}
 

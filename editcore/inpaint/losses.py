@@ -2,20 +2,25 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.layers import rescaled
 
 
-def perceptual_distance(first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
-    """LPIPS's form without its learned weights: squared distance of unit-length features, summed over the layers."""
+def perceptual_distance(
+    first: Sequence[Tensor], second: Sequence[Tensor], weights: Sequence[np.ndarray] | None = None
+) -> Tensor:
+    """LPIPS's form: squared distance of unit-length features, summed over the layers. `weights` are by channel."""
 
     def unit(features: Tensor) -> Tensor:
         return tf.math.l2_normalize(tf.cast(features, tf.float32), axis=-1, epsilon=1e-4)
 
-    pairs = zip(first, second, strict=True)
-    return tf.add_n([tf.reduce_mean(tf.reduce_sum(tf.square(unit(a) - unit(b)), axis=-1)) for a, b in pairs])
+    gaps = [tf.square(unit(a) - unit(b)) for a, b in zip(first, second, strict=True)]
+    if weights is not None:
+        gaps = [gap * weight for gap, weight in zip(gaps, weights, strict=True)]
+    return tf.add_n([tf.reduce_mean(tf.reduce_sum(gap, axis=-1)) for gap in gaps])
 
 
 def hole_error(scores: Tensor, hole: Tensor, target: float) -> Tensor:

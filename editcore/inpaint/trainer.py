@@ -22,7 +22,7 @@ from editcore.randomness import Randomness
 from editcore.run import Run
 from editcore.sheets import contact_sheet
 from editcore.shipping import export_network
-from editcore.task import Batch, Evaluation, Losses, MovingAverage, Task, Update
+from editcore.task import Batch, Due, Evaluation, Losses, Memory, Task, Update
 
 
 def prepare(config: InpaintConfig, dataset: Dataset) -> Callable[[], Task]:
@@ -60,10 +60,10 @@ class InpaintTask:
             "inpainter": Update(self._network, config.optimizer, self._average, decay=0.998),
             "critics": Update(self._critics, config.critic_optimizer),
         }
-        self.averages: dict[str, MovingAverage] = {}
+        self.memories: dict[str, Memory] = {}
         self.facts = {"train photos": len(train), "held-out photos": len(held_out)}
 
-    def losses(self, batch: Batch, step: Tensor, random: Randomness) -> Losses:
+    def losses(self, batch: Batch, step: Tensor, random: Randomness, due: Due) -> Losses:
         config, image, hole = self._config, signed(batch["image"]), tf.cast(batch["hole"], tf.float32)[..., None]
         real_features, real_scores = self._vgg(image), self._scores(image)
         last_kernel = self._network.paint.kernel.value

@@ -15,7 +15,7 @@ from editcore.randomness import Randomness
 from editcore.run import Run
 from editcore.sheets import contact_sheet
 from editcore.shipping import export_network
-from editcore.task import Batch, Evaluation, Losses, MovingAverage, Task, Update
+from editcore.task import Batch, Due, Evaluation, Losses, Memory, Task, Update
 from instamask.grabcut.config import GrabCutConfig
 from instamask.grabcut.network import GrabCutHead
 from instamask.grabcut.samples import BoxSampler
@@ -46,10 +46,10 @@ class GrabCutTask:
 
         self.sampler: Sampler = sampler
         self.updates = {"head": Update(self._head, config.optimizer, self._average, decay=0.995)}
-        self.averages: dict[str, MovingAverage] = {}
+        self.memories: dict[str, Memory] = {}
         self.facts = {"train photos": len(train), "train objects": len(sampler), "held-out photos": len(held_out)}
 
-    def losses(self, batch: Batch, step: Tensor, random: Randomness) -> Losses:
+    def losses(self, batch: Batch, step: Tensor, random: Randomness, due: Due) -> Losses:
         entropies, ious, dropout = [], [], self._config.dropout
         for size in self._config.sizes:
             crop, target, weight = _unpack(batch[str(size)])

@@ -24,9 +24,7 @@ def evaluate_masks(
     """For each class, the mean over photos of the IoU of its whole mask. An empty mask scores 0."""
     source, human = mask_source(supervision, mask_run), HumanMasks()
     if not classes:
-        masked = [
-            name for name in dataset.classes if any(human.covers(r.objects(name)) for r in dataset.select(split, name))
-        ]
+        masked = [name for name in dataset.classes if any(r.has_masks(name) for r in dataset.select(split, name))]
         if not masked:
             raise UserError(f"Mask IoU needs human masks, and the {split} split of {dataset.root} has none.")
         classes = PAPER_CLASSES if set(PAPER_CLASSES) <= set(masked) else masked
@@ -50,7 +48,5 @@ def describe_masks(result: dict[str, Any]) -> str:
 
 def _score(source: MaskSource, record: Record, name: str) -> tuple[float, bool]:
     photo = read_photo(record.path).pixels
-    drawn = [instance.outline.draw(*photo.shape[:2]) for instance in record.objects(name) if instance.outline]
-    truth, mask = np.any(np.equal(drawn, 1), axis=0), source.of_record(photo, record, name) > 0
-    decided = truth | ~np.any(np.equal(drawn, VOID), axis=0)
-    return iou(truth, mask & decided), not mask.any()
+    truth, mask = record.mask(name, *photo.shape[:2]), source.of_record(photo, record, name) > 0
+    return iou(truth == 1, mask & (truth != VOID)), not mask.any()

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from data_prep.cache import cached_image
-from data_prep.errors import UserError
 from data_prep.geometry import Window
 from data_prep.records import Instance, Record
 from editcore.environment import load_tensorflow
@@ -28,9 +27,7 @@ class GrabCutMasks(MaskSource):
         self._weights = SHIPPED
         if run:
             Run(run).config(GrabCutConfig)
-            self._weights = Run(run).weights_file
-        if not self._weights.is_file():
-            raise UserError(f"{self._weights} does not exist: that run has not finished training.")
+            self._weights = Run(run).exported()
 
     def mask(self, photo: np.ndarray, instance: Instance, box: Window) -> tuple[np.ndarray, tuple[slice, slice]]:
         x0, y0, x1, y1 = box

@@ -1,0 +1,231 @@
+"""The remover's settings, and its two presets. Nothing here imports TensorFlow."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from data_prep.demo import DEMO
+from data_prep.errors import UserError
+from data_prep.geometry import largest_cover
+from data_prep.records import Dataset, Record
+from editcore.config import Adam, Settings
+from editcore.outputs import folder_name
+from editcore.run import Run
+from objrm.labelled import LabelledConfig
+from objrm.priors import prior_photos
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Level = Annotated[float, Field(gt=0, le=1)]
+
+
+class LossWeights(Settings):
+    """Of Shetty's eq. 8 and 9, and of our own class maps."""
+
+    classifier: NonNegativeFloat = 0.15
+    prior: NonNegativeFloat = 0.02
+    size: NonNegativeFloat = 0.7
+    class_maps: NonNegativeFloat = 1.0
+    realism: NonNegativeFloat = 0.1
+    l1: NonNegativeFloat = 4.0
+    perceptual: NonNegativeFloat = 1.0
+    style: NonNegativeFloat = 10.0
+    variation: NonNegativeFloat = 0.1
+
+    def total(self, terms: Mapping[str, Any]) -> Any:
+        return sum(getattr(self, name) * term for name, term in terms.items())
+
+
+class ClassMaps(Settings):
+    """How the classifier's patch scores become the mask generator's targets."""
+
+    spreading: NonNegativeInt = 4
+    """Times that the scores are averaged over alike patches."""
+    sure: Share = 0.65
+    unsure: Share = 0.35
+    """Above `sure` of its peak a map says object, and below `unsure` background. Between them it says nothing."""
+    own_share: Share = 0.6
+    own_from: NonNegativeInt = 400
+    """From this step, the averaged mask generator's own masks make up `own_share` of the maps."""
+
+
+class InpainterConfig(Settings):
+    network: Literal["shipped", "paper"] = "shipped"
+    training: Literal["fixed", "alternating", "first"] = "fixed"
+    """`first` trains it on random boxes for half the schedule, and then leaves it fixed (table 5)."""
+    turn: PositiveInt = 10
+    """When alternating, the steps that each side gets in a row."""
+    size: int = Field(default=128, ge=32, multiple_of=32)
+    """At which it fills holes in training."""
+    width: PositiveInt = 64
+    """Of the `paper` network, and of the single-stage generator."""
+    buffer: bool = True
+    """Also reconstruct holes shaped like the previous batch's masks (table 4)."""
+    critic: Literal["local", "global"] = "local"
+    """Whether each cell is labelled real or fake, or each photo (table 4)."""
+    critic_width: PositiveInt = 32
+    gradient_penalty: NonNegativeFloat = 0.0
+    optimizer: Adam = Adam(rate=1e-4)
+    critic_optimizer: Adam = Adam(rate=3e-4)
+
+
+class Search(Settings):
+    """How a trained mask generator is used on a photo. The levels are of its probabilities."""
+
+    size: PositiveInt = 336
+    present: Level = 0.8
+    """A class is there if it reaches this anywhere in the whole view."""
+    present_in_tile: Level = 0.97
+    """A large photo is also searched in tiles, which give many more chances to be wrong. 1 turns them off."""
+    snapping: NonNegativeInt = 6
+    """Rounds of drawing the map's edges onto the photo's."""
+    mask: Level = 0.55
+    """Above this is the object."""
+    hole: Level = 0.45
+    core: Level = 0.8
+    """What is filled: all above `hole`, and all that was above `core` before snapping, which wears small things away."""
+    margin: NonNegativeInt = 1
+    """That is grown by this many 168ths of the view."""
+    island: Share = 0.01
+    """What it surrounds is filled too if under this share of the view, or the fill would spread its colours."""
+    rim: NonNegativeInt = 1
+    """The fill is blended in over this many of the in-painter's pixels."""
+
+
+class RemoveConfig(LabelledConfig):
+    PATHS: ClassVar = ("data", "prior_data", "start_from")
+
+    task: Literal["remove"] = "remove"
+    batch_size: PositiveInt = 16
+    schedule_steps: PositiveInt = 1000
+    size_filter: float = Field(default=1.0, gt=0, le=1)
+    """Below 1, photos in which one class's boxes cover this share are left out. Nothing else reads a box."""
+    by_class: Share = 0.7
+    """The share of samples for which a class is drawn first, or no class, and then a photo."""
+    start_from: str = ""
+    """A removal run of the same classes, whose mask generator and classifier this one starts from."""
+
+    stages: int = Field(default=2, ge=1, le=2)
+    """1 is the single generator of figure 1b, which redraws the whole photo."""
+    backbone: Literal["dino", "vgg"] = "dino"
+    dino_block: int = Field(default=12, ge=1, le=12)
+    size: int = Field(default=224, ge=28)
+    width: int = Field(default=128, ge=4, multiple_of=4)
+    dropout: float = Field(default=0.3, ge=0, lt=1)
+    """The share of the backbone's channels hidden in training."""
+    edit: Literal["features", "pixels"] = "features"
+    """Where the classifier sees a mask applied. `pixels` is eq. 1, and takes the backbone a pass forward and back."""
+    classifier_holes: NonNegativeFloat = 0.3
+    """How much a photo with random holes counts in the classifier's loss, beside a whole one."""
+    classifier_l2: NonNegativeFloat = 0.0
+
+    prior: Literal["none", "boxes", "pascal"] = "boxes"
+    prior_data: str = ""
+    prior_count: NonNegativeInt = 0
+    """Masks a class; 0 means all."""
+    prior_width: PositiveInt = 16
+    critic_start: Literal["he", "normal"] = "he"
+    """From the paper's small `normal` weights, the shape critic takes hundreds of steps to start learning."""
+    critic_steps: PositiveInt = 1
+    """The critics' steps for each of their generator's."""
+
+    loss: LossWeights = LossWeights()
+    class_maps: ClassMaps = ClassMaps()
+    inpainter: InpainterConfig = InpainterConfig()
+    search: Search = Search()
+    average_decay: float = Field(default=0.95, ge=0, lt=1)
+    optimizer: Adam = Adam(rate=2e-3, beta1=0.9, weight_decay=0.1, warmup=50, floor=0.02)
+    classifier_optimizer: Adam = Adam(rate=3e-3, beta1=0.9, weight_decay=0.5, floor=0.02)
+    prior_optimizer: Adam = Adam(rate=2e-3)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        patch = 14 if self.backbone == "dino" else 16
+        if self.size % patch or self.search.size % patch:
+            raise ValueError(f"size and search.size must be multiples of {patch} for {self.backbone}")
+        if self.backbone == "vgg" and (self.loss.class_maps or self.edit == "features"):
+            raise ValueError("backbone=vgg needs loss.class_maps=0 and edit=pixels")
+        if self.inpainter.network == "paper" and self.inpainter.training == "fixed":
+            raise ValueError("the paper's in-painter has no weights to start from, so it cannot be fixed")
+        if self.prior == "pascal" and not self.prior_data:
+            raise ValueError("--prior pascal needs --prior-data")
+        if self.prior != "pascal" and self.prior_count:
+            raise ValueError("--prior-count goes with --prior pascal")
+        return self
+
+    @property
+    def run_name(self) -> str:
+        subject = "-".join(self.classes) if len(self.classes) <= 3 else Path(self.data).stem
+        parts = ["demo" if self.data == DEMO else subject, f"{self.prior}{self.prior_count or ''}"]
+        return folder_name("-".join([self.task, *parts, *[self.preset] * (self.preset != "fast")]))
+
+    @property
+    def needs_pixels(self) -> bool:
+        """Whether a step looks at photos, or only at their cached features."""
+        return self.stages == 1 or self.edit == "pixels" or self.inpainter.training != "fixed"
+
+    def paints(self, step: int) -> bool:
+        """Whether it is the in-painter's turn, and not the mask generator's."""
+        if self.inpainter.training == "alternating":
+            return step // self.inpainter.turn % 2 == 1
+        return self.inpainter.training == "first" and step < self.schedule_steps // 2
+
+    def generates(self, step: int) -> bool:
+        """Whether the generator whose turn it is learns at this step, beside its critics."""
+        return (step + 1) % self.critic_steps == 0
+
+    def photos(self, dataset: Dataset) -> list[Record]:
+        return [r for r in dataset.select("train") if self.size_filter == 1 or largest_cover(r) < self.size_filter]
+
+    def check(self, dataset: Dataset) -> None:
+        super().check(dataset)
+        if self.prior == "pascal":
+            prior_photos(self.prior_data, self.classes)
+        if self.start_from and Run(self.start_from).config(RemoveConfig).classes != self.classes:
+            raise UserError(f"{self.start_from} was trained on other classes, so this run cannot start from it.")
+
+
+_PAPER_ADAM = Adam(rate=1e-4, beta2=0.999, hold=0.8)
+_EPOCH = 1570
+
+PRESETS = {
+    "fast": RemoveConfig(),
+    "paper": RemoveConfig(
+        preset="paper",
+        batch_size=32,
+        schedule_steps=248 * _EPOCH,
+        evaluate_every=_EPOCH,
+        size_filter=0.3,
+        by_class=1,
+        backbone="vgg",
+        size=128,
+        width=512,
+        dropout=0,
+        edit="pixels",
+        classifier_holes=1,
+        classifier_l2=0.01,
+        prior_width=64,
+        critic_start="normal",
+        critic_steps=5,
+        loss=LossWeights(classifier=1, prior=0.1, size=4, class_maps=0, realism=1, l1=150, style=120, variation=1),
+        inpainter=InpainterConfig(
+            network="paper",
+            training="alternating",
+            turn=_EPOCH,
+            critic_width=64,
+            gradient_penalty=10,
+            optimizer=_PAPER_ADAM,
+            critic_optimizer=_PAPER_ADAM,
+        ),
+        search=Search(
+            size=128, present=0.3, present_in_tile=1, snapping=0, mask=0.3, hole=0.3, margin=0, island=0, rim=0
+        ),
+        average_decay=0,
+        optimizer=_PAPER_ADAM,
+        classifier_optimizer=_PAPER_ADAM,
+        prior_optimizer=_PAPER_ADAM,
+    ),
+}
+
+DEMO_CHANGES = {"schedule_steps": 400, "evaluate_every": 200}

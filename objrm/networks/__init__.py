@@ -1,0 +1,31 @@
+"""The remover's networks, as a config chooses them."""
+
+import keras
+
+from editcore.backbones import Dino, Vgg
+from editcore.inpaint.filler import Filler
+from objrm.config import RemoveConfig
+from objrm.networks.fast import DinoClassifier, DinoMasker
+from objrm.networks.paper import PaperInpainter, VggClassifier, VggMasker
+
+
+def make_masker(config: RemoveConfig) -> DinoMasker | VggMasker:
+    return (DinoMasker if config.backbone == "dino" else VggMasker)(len(config.classes), config.width)
+
+
+def make_classifier(config: RemoveConfig) -> DinoClassifier | VggClassifier:
+    classes = len(config.classes)
+    return DinoClassifier(classes) if config.backbone == "dino" else VggClassifier(classes, config.width)
+
+
+def make_backbone(config: RemoveConfig, *, for_masks: bool) -> keras.Layer:
+    """The paper's two heads both read VGG's relu5_1, but for masks its last two poolings are left out."""
+    if config.backbone == "dino":
+        return Dino([config.dino_block])
+    return Vgg(stages=5, last_layers=1, poolings=2 if for_masks else 4)
+
+
+def make_inpainter(config: RemoveConfig) -> keras.Layer:
+    if config.inpainter.network == "shipped":
+        return Filler.load().network
+    return PaperInpainter(config.inpainter.width, config.inpainter.size)

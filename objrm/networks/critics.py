@@ -1,0 +1,46 @@
+"""The two adversaries of Shetty et al., for both presets. The published width of each is 64."""
+
+import keras
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.convolution import Conv
+from objrm.networks.paper import leaky, normal_start
+from objrm.priors import SIDE
+
+_STARTS = {"normal": normal_start, "he": keras.initializers.HeNormal}
+
+
+class ShapeCritic(keras.Layer):
+    """D_M, a projection critic: one score for a mask as an example of its target class, or of no class."""
+
+    def __init__(self, classes: int, width: int, start: str) -> None:
+        super().__init__()
+        self.convs = [Conv(width << level, 4, 2, kernel_initializer=_STARTS[start]()) for level in range(4)]
+        self.score = Conv(1, use_bias=False, kernel_initializer=_STARTS[start]())
+        self.embed = keras.layers.Dense(8 * width, use_bias=False, kernel_initializer=_STARTS[start]())
+        self._targets = classes + 1
+        self(tf.zeros([2, SIDE, SIDE, 1]), tf.zeros([2], tf.int32))
+
+    def call(self, x: Tensor, target: Tensor) -> Tensor:
+        for conv in self.convs:
+            x = leaky(conv(x))
+        pooled = tf.math.l2_normalize(tf.cast(tf.reduce_mean(x, axis=[1, 2]), tf.float32), axis=-1, epsilon=1e-4)
+        fit = tf.reduce_sum(pooled * tf.cast(self.embed(tf.one_hot(target, self._targets)), tf.float32), axis=-1)
+        return tf.reduce_mean(tf.cast(self.score(x), tf.float32), axis=[1, 2, 3]) + fit
+
+
+class RealismCritic(keras.Layer):
+    """D_rf: a real/fake score for each cell of 8 pixels."""
+
+    def __init__(self, width: int, start: str) -> None:
+        super().__init__()
+        layers = ((1, 1), (1, 2), (2, 2), (4, 2), (8, 1), (8, 1), (8, 1))
+        self.convs = [Conv(factor * width, 3, stride, kernel_initializer=_STARTS[start]()) for factor, stride in layers]
+        self.score = Conv(1, use_bias=False, kernel_initializer=_STARTS[start]())
+        self(tf.zeros([2, 8, 8, 3]))
+
+    def call(self, x: Tensor) -> Tensor:
+        for conv in self.convs:
+            x = leaky(conv(x))
+        return tf.cast(self.score(x), tf.float32)

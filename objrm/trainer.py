@@ -1,0 +1,74 @@
+"""`--task remove`: learn to find classes from image-level labels and, if asked, to fill their holes."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import tensorflow as tf
+
+from data_prep.geometry import shrunk
+from data_prep.images import read_photo
+from data_prep.records import Dataset
+from data_prep.sampling import Sampler
+from editcore.run import Run
+from editcore.sheets import captioned, contact_sheet
+from editcore.shipping import export_network
+from editcore.task import Evaluation, Task
+from editcore.weights import load_variables, named_variables
+from objrm.config import RemoveConfig
+from objrm.export import export_saved_model
+from objrm.networks import make_masker
+from objrm.objective import OneStage, TwoStages
+from objrm.priors import PascalPrior, box_prior
+from objrm.remover import Remover
+from objrm.samples import LabelledPhotos, RemovalSampler
+from objrm.scores import label_scores
+
+_MOST_HELD_OUT, _SHOWN, _CHUNK = 512, 6, 16
+
+
+def prepare(config: RemoveConfig, dataset: Dataset) -> Callable[[], Task]:
+    train, held_out = config.split(dataset)
+    left_out = len(dataset.select("train")) - len(train) - len(held_out)
+    facts = {"train photos": len(train), "held-out photos": len(held_out), "photos left out for their size": left_out}
+    pascal = config.prior == "pascal"
+    prior = PascalPrior(config.prior_data, config.classes, config.prior_count, config.seed) if pascal else box_prior
+    sampler = RemovalSampler(LabelledPhotos(train, config), prior, config.by_class)
+    return partial(RemoveTask, config, sampler, LabelledPhotos(held_out[:_MOST_HELD_OUT], config), facts)
+
+
+class RemoveTask:
+    def __init__(self, config: RemoveConfig, sampler: Sampler, held_out: LabelledPhotos, facts: dict[str, int]) -> None:
+        self._config, self._held_out = config, held_out
+        objective = TwoStages(config) if config.stages == 2 else OneStage(config)
+        self._remover, self._presence = Remover(config, objective.editor), objective.presence
+
+        self.sampler, self.facts, self.losses = sampler, facts, objective.losses
+        self.updates, self.memories = objective.updates, objective.memories
+        for name in self.updates.keys() & {"masker", "classifier"} if config.start_from else ():
+            load_variables(
+                Run(config.start_from).checkpoint("latest"), named_variables(self.updates[name].network, name)
+            )
+
+    def evaluate(self) -> Evaluation:
+        """Labels show whether the right classes are found, but not how well they are masked: look at the sheet."""
+        photos, chunks = self._held_out, []
+        for start in range(0, len(photos), _CHUNK):
+            samples = [photos[number] for number in range(start, min(start + _CHUNK, len(photos)))]
+            chunks.append(self._presence({key: tf.stack([one[key] for one in samples]) for key in samples[0]}))
+        scores = np.concatenate(chunks)
+        metrics = label_scores(scores, photos.labels)
+        shown = np.argsort(~photos.labels.any(axis=1), kind="stable")[:_SHOWN]
+        sheet = contact_sheet(list(zip(*map(self._before_and_after, shown), strict=True)), 192)
+        return Evaluation(metrics, 1 - metrics.get("map", 0.0), sheet)
+
+    def _before_and_after(self, number: int) -> list[np.ndarray]:
+        photo = shrunk(read_photo(self._held_out.paths[number]).pixels, 256)
+        name = self._config.classes[self._held_out.labels[number].argmax()]
+        result = self._remover.remove(photo, [name])
+        return [captioned(photo, [name]), result.object_mask / 255, result.image]
+
+    def export(self, run: Run) -> None:
+        if self._config.stages == 2 and self._config.inpainter.training == "fixed":
+            export_network(run, "masker", RemoveConfig, make_masker, checkpoint="latest")
+        export_saved_model(Remover.load(run.folder), run.saved_model)
