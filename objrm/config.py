@@ -77,14 +77,14 @@ class Search(Settings):
     present: Level = 0.8
     """A class is there if it reaches this anywhere in the whole view."""
     present_in_tile: Level = 0.97
-    """A large photo is also searched in tiles, which give many more chances to be wrong. 1 turns them off."""
+    """A large photo is also searched in tiles and close-ups, which are many chances to be wrong. 1 turns them off."""
     snapping: NonNegativeInt = 6
     """Rounds of drawing the map's edges onto the photo's."""
     mask: Level = 0.55
     """Above this is the object."""
     hole: Level = 0.45
     core: Level = 0.8
-    """What is filled: all above `hole`, and all that was above `core` before snapping, which wears small things away."""
+    """What is filled: all above `hole`, and all that was above `core` before snapping wore small things away."""
     margin: NonNegativeInt = 1
     """That is grown by this many 168ths of the view."""
     island: Share = 0.01

@@ -15,6 +15,7 @@ from editcore.layers import signed, unsigned
 from editcore.windows import extent, resample
 from objrm.config import RemoveConfig
 from objrm.finder import FINE, SIGHTINGS, Finder, Sightings
+from objrm.views import whole_view
 
 _PHOTO = tf.TensorSpec([None, None, 3], tf.uint8)
 _MASK = tf.TensorSpec([None, None], tf.uint8)
@@ -59,8 +60,7 @@ class SingleStageEditor:
         self.erase = tf.function(self._erase, [_PHOTO, SIGHTINGS, _CHOSEN], autograph=False)
 
     def search(self, photo: Tensor) -> Sightings:
-        window = tf.stack([[0, 0], extent(photo)])
-        return Sightings(window[None], tf.ones([1, 1, 1, self._classes]), tf.zeros([1, FINE, FINE, 3]))
+        return Sightings(whole_view(extent(photo)), tf.ones([1, 1, 1, self._classes]), tf.zeros([1, FINE, FINE, 3]))
 
     def _erase(self, photo: Tensor, sightings: Sightings, chosen: Tensor) -> Edit:
         small, planes = resample(photo, [self._size] * 2), tf.reshape(tf.cast(chosen, tf.float32), [1, self._classes])

@@ -1,4 +1,4 @@
-"""The mask generator at work on a photo of any size: once on all of it, and on a large one again tile by tile."""
+"""The mask generator at work on a photo of any size: it looks at each view, and their maps are merged."""
 
 from typing import NamedTuple
 
@@ -10,18 +10,14 @@ from editcore.layers import rescaled, signed
 from editcore.snapping import snapped
 from editcore.windows import cut, extent, grown, number_regions, resample
 from objrm.config import RemoveConfig
+from objrm.views import close_ups, is_whole, tiled_views, whole_view
 
-_SHRINKAGE = 2  # a photo that the whole view shrinks more than this is also searched in tiles
-_TILES = 3  # along the side of a square photo, at most; that bounds the cost
-_OVERLAP = 1.25  # a tile's side over the distance between tiles
-_STRETCH = 3.0  # a whole view that is stretched more than this is not believed, if there are tiles
 _CANVAS = 1024  # views' maps are merged at this size at most
 FINE = 168  # and snapped and grown at this one
 
 
 class Sightings(NamedTuple):
     windows: Tensor
-    """int32 [views, 2, 2]: each view's first point and its size."""
     maps: Tensor
     """[views, cells, cells, classes]: probabilities, which are all zero for a class that the view does not show."""
     pictures: Tensor
@@ -40,16 +36,24 @@ class Finder:
 
     def search(self, photo: Tensor) -> Sightings:
         """Look for every class at once."""
-        settings, windows = self.settings, self._windows(extent(photo))
-        maps, pictures = tf.map_fn(
-            lambda window: self._look(cut(photo, window[0], window[1])),
-            windows,
-            fn_output_signature=(tf.float32, tf.float32),
-            parallel_iterations=1,
-        )
+        settings, size = self.settings, extent(photo)
+        look = tf.function(self._look, autograph=False)  # traced once for both rounds
+
+        def seen(windows: Tensor) -> Sightings:
+            views = tf.map_fn(
+                lambda window: look(cut(photo, window[0], window[1])),
+                windows,
+                fn_output_signature=(tf.float32, tf.float32),
+                parallel_iterations=1,
+            )
+            return Sightings(windows, *views)
+
+        first = seen(tiled_views(size, settings.size) if settings.present_in_tile < 1 else whole_view(size))
+        second = seen(close_ups(first.windows, first.maps, size))
+        windows, maps, pictures = (tf.concat(parts, axis=0) for parts in zip(first, second, strict=True))
         peaks = tf.reduce_max(maps, axis=[1, 2], keepdims=True)
-        is_whole = tf.reduce_all(windows[:, 1] == extent(photo), axis=1)[:, None, None, None]
-        present = tf.reduce_any(peaks > tf.where(is_whole, settings.present, settings.present_in_tile), axis=0)
+        needed = tf.where(is_whole(windows, size), settings.present, settings.present_in_tile)
+        present = tf.reduce_any(peaks > needed[:, None, None, None], axis=0)
         return Sightings(windows, maps * tf.cast(present & (peaks > settings.present), tf.float32), pictures)
 
     def masks(self, sightings: Sightings, chosen: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,18 +95,3 @@ class Finder:
         features = self.backbone(image)[-1]
         maps = self.masker.masks(self.masker(features, image), features)
         return maps[0, ..., : self._classes], rescaled(image, FINE)[0]
-
-    def _windows(self, size: Tensor) -> Tensor:
-        whole = tf.stack([tf.zeros_like(size), size])[None]
-        if self.settings.present_in_tile == 1:
-            return whole
-        sides = tf.cast(size, tf.float32)
-        spacing = tf.maximum(tf.sqrt(tf.reduce_prod(sides)) / _TILES, float(_SHRINKAGE * self.settings.size))
-        counts = tf.math.ceil(sides / spacing - 1e-3)
-        tile = tf.cast(tf.minimum(_OVERLAP * sides / counts, sides), tf.int32)
-        counts = tf.maximum(tf.cast(counts, tf.int32), 1)
-        places = tf.cast(tf.where(tf.ones(counts, tf.bool)), tf.int32)
-        starts = places * (size - tile) // tf.maximum(counts - 1, 1)
-        tiles = tf.stack([starts, tile + tf.zeros_like(starts)], axis=1)
-        adds = (tf.reduce_prod(counts) > 1) & (tf.reduce_max(sides) <= _STRETCH * tf.reduce_min(sides))
-        return tf.concat([whole[: tf.cast(adds, tf.int32)], tiles], axis=0)

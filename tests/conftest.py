@@ -54,6 +54,8 @@ def tiny(demo):
     from editcore.inpaint.config import InpaintConfig
     from instamask.config import TranslateConfig
     from instamask.grabcut.config import GrabCutConfig
+    from objrm.config import RemoveConfig
+    from objrm.judge.config import JudgeConfig
 
     shared = {"data": str(demo.root), "batch_size": 4, "precision": "float32", "optimizer.warmup": 0}
     translate = {
@@ -82,7 +84,23 @@ def tiny(demo):
     }
     grabcut = {"sizes": (56,), "blocks": (1,), "width": 32, "schedule_steps": 60, "optimizer.rate": 4e-3}
     inpaint = {"size": 32, "width": 8, "blocks": 1, "critic_width": 4, "critic_blocks": (1,), "adversarial_from": 1}
+    remove = {
+        "dino_block": 1,
+        "size": 56,
+        "search.size": 56,
+        "width": 16,
+        "prior_width": 4,
+        "inpainter.network": "paper",
+        "inpainter.training": "alternating",
+        "inpainter.turn": 1,
+        "inpainter.size": 32,
+        "inpainter.width": 2,
+        "inpainter.critic_width": 2,
+        "search.mask": 0.03,  # so that an untrained generator's masks reach the buffer
+    }
     return {
+        "remove": RemoveConfig().changed(shared | remove).completed(demo),
+        "judge": JudgeConfig().changed(shared | {"size": 64, "schedule_steps": 100}).completed(demo),
         "translate": TranslateConfig().changed(shared | translate),
         "grabcut": GrabCutConfig().changed(shared | grabcut),
         "inpaint": InpaintConfig().changed(shared | inpaint),
@@ -116,6 +134,41 @@ def translator(trained):
     import instamask
 
     return instamask.Translator.load(trained.folder)
+
+
+@pytest.fixture(scope="session")
+def quick_removal(demo):
+    """The default recipe, made small."""
+    from objrm.config import RemoveConfig
+
+    changes = {"dino_block": 2, "size": 168, "search.size": 168, "schedule_steps": 250, "class_maps.own_from": 150}
+    shared = {"data": str(demo.root), "batch_size": 8, "precision": "float32", "classifier_optimizer.rate": 0.02}
+    return RemoveConfig().changed(shared | changes).completed(demo)
+
+
+@pytest.fixture(scope="session")
+def removal_run(quick_removal, demo, tmp_path_factory):
+    """A finished removal run."""
+    from editcore.loop import Trainer
+    from editcore.run import Run
+    from objrm.trainer import prepare
+
+    run = Run(tmp_path_factory.mktemp("removal") / "run")
+    Trainer(prepare(quick_removal, demo), quick_removal, run).train()
+    return run
+
+
+@pytest.fixture(scope="session")
+def remover(removal_run):
+    import objrm
+
+    return objrm.Remover.load(removal_run.folder)
+
+
+@pytest.fixture
+def loaded_remover(remover, monkeypatch):
+    """Commands get the shared remover, whose graph is traced already."""
+    monkeypatch.setattr(type(remover), "load", lambda *_, **__: remover)
 
 
 @pytest.fixture

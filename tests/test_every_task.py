@@ -11,6 +11,7 @@ from editcore.devices import Devices
 from editcore.loop import Trainer
 from editcore.run import Run
 from editcore.step import Stepper
+from editcore.task import Evaluation
 from train_tf import TASKS
 
 pytestmark = pytest.mark.parametrize("name", TASKS)
@@ -20,6 +21,7 @@ def test_n_steps_equal_k_steps_a_restart_and_the_rest(name, tiny, make_task, tmp
     def train(folder, steps, workers):
         run = Run(tmp_path / folder)
         trainer = Trainer(make_task(name), tiny[name].changed({"workers": workers}), run)
+        trainer.task.evaluate = lambda: Evaluation({}, 0.0, np.zeros((4, 4, 3), np.uint8))
         trainer.task.export = lambda run: None
         trainer.train(steps)
         return load_file(run.checkpoint("latest"))
@@ -44,10 +46,10 @@ def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, ti
         return task, stepper
 
     (task, stepper), (_, alone) = build(two_replicas), build(tf.distribute.get_strategy())
-    batch = next(batches(task.sampler, seed=0, batch_size=4))
+    due, batch = stepper.due(), next(batches(task.sampler, seed=0, batch_size=4))
     first, second = ({key: tf.constant(value[half]) for key, value in batch.items()} for half in (np.s_[:2], np.s_[2:]))
     (losses0, gradients0), (losses1, gradients1), (_, same_draws) = (
-        alone.gradients(half, tf.constant(0), replica) for half, replica in ((first, 0), (second, 1), (second, 0))
+        alone.gradients(half, tf.constant(0), replica, due) for half, replica in ((first, 0), (second, 1), (second, 0))
     )
     stepper.step(batch)
 
@@ -57,17 +59,15 @@ def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, ti
     def distance(got, expected):
         return np.linalg.norm(got - expected) / np.linalg.norm(expected)
 
-    for rank, (key, update) in enumerate(task.updates.items()):
+    for rank, key in enumerate(due):
         momenta = [slot for slot in stepper.optimizers[key].variables if slot.name.endswith("momentum")]
-        applied = flat(slot.numpy() for slot in momenta) / (1 - update.optimizer.beta1)
+        applied = flat(slot.numpy() for slot in momenta) / (1 - task.updates[key].optimizer.beta1)
         error = distance(applied, (flat(gradients0[key]) + flat(gradients1[key])) / 2)
         assert error < 1e-3
         if rank == 0:
             assert distance(applied, (flat(gradients0[key]) + flat(same_draws[key])) / 2) > max(10 * error, 1e-3)
-    for key, average in task.averages.items():
-        np.testing.assert_allclose(
-            average.value.numpy(), (losses0.observed[key] + losses1.observed[key]) / 2, atol=1e-4
-        )
+    for key, observed in losses0.observed.items():
+        np.testing.assert_allclose(task.memories[key].value.numpy(), (observed + losses1.observed[key]) / 2, atol=1e-4)
     for key, variable in stepper.state().items():
         left, right = two_replicas.experimental_local_results(
             variable.value if isinstance(variable, keras.Variable) else variable

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from data_prep.errors import UserError
 from editcore.augment import Augmentation
-from editcore.backbones import Dino, Vgg
+from editcore.backbones import Dino, ResNet, Vgg
 from editcore.convolution import DepthwiseConv, UpConv, convolve
 from editcore.layers import InstanceNorm, rescaled
 from editcore.pretrained import pretrained_weights
@@ -102,6 +102,12 @@ def test_dino_agrees_with_transformers():
 def test_vgg_agrees_with_timm():
     for stage, maps in enumerate(Vgg(4)(noise(1, 64, 64, 3))):
         np.testing.assert_allclose(maps[0, ::7, ::7, ::32], REFERENCE[f"vgg/{stage}"], atol=1e-3)
+
+
+def test_resnet_agrees_with_timm():
+    for stage, maps in enumerate(ResNet()(noise(1, 96, 96, 3))):
+        corners = maps[0, :: maps.shape[1] - 1, :: maps.shape[1] - 1, ::8]
+        np.testing.assert_allclose(corners, REFERENCE[f"resnet/{stage}"], atol=1e-3)
 
 
 def test_missing_pretrained_weights_are_an_error_and_never_random(monkeypatch, tmp_path):

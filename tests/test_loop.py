@@ -16,8 +16,8 @@ from editcore.config import Adam, RunConfig
 from editcore.devices import Devices
 from editcore.loop import Trainer
 from editcore.run import Run
-from editcore.step import learning_rate
-from editcore.task import Evaluation, Losses, MovingAverage, Update
+from editcore.step import Stepper, learning_rate
+from editcore.task import Buffer, Evaluation, Losses, MovingAverage, Update
 from editcore.weights import read_notes
 
 
@@ -163,3 +163,38 @@ def test_a_moving_average_starts_at_its_first_observation():
     for value in (10.0, 20.0):
         average.observe(tf.constant(value), tf.distribute.get_strategy())
     assert float(average.value.numpy()) == pytest.approx(11)
+
+
+def test_updates_take_turns_and_their_terms_are_logged_apart(run):
+    class Turns(Line):
+        def __init__(self):
+            super().__init__()
+            self.updates = {
+                "even": Update(self.net, Adam(), due=lambda step: step % 2 == 0),
+                "odd": Update(self.average, Adam(), due=lambda step: step % 2 == 1),
+            }
+
+        def losses(self, batch, step, random, due):
+            (name,) = due
+            total = tf.reduce_sum(self.updates[name].network(batch["x"]))
+            return Losses({name: total}, {name: tf.cast(step, tf.float32)}, {})
+
+    learner = Trainer(Turns, CONFIG.changed({"log_every": 5, "evaluate_every": 5}), run)
+    learner.train(5)
+    assert [int(optimizer.iterations.numpy()) for optimizer in learner.stepper.optimizers.values()] == [3, 2]
+    assert (run.metrics()[0]["even"], run.metrics()[0]["odd"]) == ((0 + 2 + 4) / 3, (1 + 3) / 2)
+
+
+def test_a_buffer_holds_every_replicas_share_of_the_last_batch(two_replicas):
+    class Remembers(Line):
+        def losses(self, batch, step, random, due):
+            return super().losses(batch, step, random, due)._replace(observed={"last": batch["x"]})
+
+    devices = Devices(two_replicas, "float32", xla=False)
+    with devices.building():
+        task = Remembers()
+        task.memories = {"last": Buffer((2, 1))}
+        stepper = Stepper(task, CONFIG, devices)
+    for values in ([[1], [2]], [[3], [4]]):
+        stepper.step({"x": np.array(values, np.float32)})
+    assert stepper.state()["last.value"].numpy().tolist() == [[3], [4]]

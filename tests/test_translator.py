@@ -6,7 +6,7 @@ import tensorflow as tf
 from data_prep.errors import UserError
 from data_prep.geometry import resized
 from data_prep.images import read_photo
-from editcore.export import run_saved_model, write_saved_model
+from editcore.export import Signature, run_saved_model, write_saved_model
 from instamask.frames import Frame
 from instamask.protocol import iou
 
@@ -98,7 +98,7 @@ def test_bad_arguments_are_named(translator, arguments, message):
 def test_the_saved_model_serves_what_python_gives(trained, translator, demo):
     photos, masks = (np.stack(parts) for parts in zip(*shots(demo, "longneck"), strict=True))
     request = {"photos": photos, "masks": masks, "target": "puffball"}
-    (served,) = run_saved_model(trained.saved_model, [request])
+    (served,) = run_saved_model(trained.saved_model, [("serving_default", request)])
     for photo, mask, edited, new_mask in zip(photos, masks, served["photos"], served["masks"], strict=True):
         live = translator.translate(photo, "puffball", mask=mask)
         np.testing.assert_allclose(edited, live.image, atol=1)
@@ -113,8 +113,7 @@ def test_the_saved_model_serves_what_python_gives(trained, translator, demo):
 
 def test_an_export_that_differs_from_the_live_model_is_not_kept(tmp_path):
     example = ({"x": np.zeros(4, np.uint8)}, {"y": np.zeros(4, np.uint8)})
+    signature = Signature(lambda x: {"y": x + 9}, [tf.TensorSpec([None], tf.uint8, "x")], [example])
     with pytest.raises(RuntimeError, match="differ from the live model"):
-        write_saved_model(
-            tmp_path / "model", lambda x: {"y": x + 9}, [tf.TensorSpec([None], tf.uint8, "x")], [], [example]
-        )
+        write_saved_model(tmp_path / "model", {"serving_default": signature}, [])
     assert not list(tmp_path.iterdir())

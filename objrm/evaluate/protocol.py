@@ -54,7 +54,7 @@ class Protocol:
         if unjudged := [name for name in self.classes if not spelled_as(name, judged)]:
             raise UserError(f"The judge in {judge} was not trained on {', '.join(unjudged)}.")
         self.judge.exported()
-        self.photos = shuffled(self._photos())[:limit]
+        self.photos = shuffled(listed_photos(dataset, split))[:limit]
         if not any(record.labels.intersection(self.classes) for record in self.photos):
             raise UserError(f"None of the {len(self.photos)} {split} photos shows any of {', '.join(asked)}.")
 
@@ -66,16 +66,17 @@ class Protocol:
             raise UserError(f"--masks human needs a mask for every object, and {self.dataset.root} lacks some.")
         return OutsideMasks(source, {record.path: record for record in self.photos}, dilate)
 
-    def _photos(self) -> list[Record]:
-        """Those that the data lists for this. Else the masked ones, if it has any, under the paper's size filter."""
-        records, listing = self.dataset.select(self.split), self.dataset.root / f"removal_{self.split}_ids.txt"
-        if listing.is_file():
-            ids = {word.lstrip("0") for word in listing.read_text(encoding="utf-8-sig").split()}
-            records = [record for record in records if record.path.stem.lstrip("0") in ids]
-            if len(records) != len(ids):
-                raise UserError(f"{listing} names {len(ids)} photos, and {len(records)} {self.split} photos match.")
-            require_photos(records)
-            return records
-        masked = [r for r in records if r.labels and all(r.has_masks(name) for name in r.labels)]
-        require_photos(masked or records)
-        return [record for record in masked or records if largest_cover(record) < _SIZE_FILTER]
+
+def listed_photos(dataset: Dataset, split: str) -> list[Record]:
+    """Those that the data lists for this. Else the masked ones, if it has any, under the paper's size filter."""
+    records, listing = dataset.select(split), dataset.root / f"removal_{split}_ids.txt"
+    if listing.is_file():
+        ids = {word.lstrip("0") for word in listing.read_text(encoding="utf-8-sig").split()}
+        records = [record for record in records if record.path.stem.lstrip("0") in ids]
+        if len(records) != len(ids):
+            raise UserError(f"{listing} names {len(ids)} photos, and {len(records)} {split} photos match.")
+        require_photos(records)
+        return records
+    masked = [r for r in records if r.labels and all(r.has_masks(name) for name in r.labels)]
+    require_photos(masked or records)
+    return [record for record in masked or records if largest_cover(record) < _SIZE_FILTER]

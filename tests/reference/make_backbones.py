@@ -1,11 +1,12 @@
-"""Writes backbones.json: slices of what the PyTorch DINOv2 and VGG-16 give on seeded noise.
+"""Writes backbones.json: slices of what the PyTorch DINOv2, VGG-16, ResNet-18 and LPIPS give on seeded noise.
 
-Run it in an environment of its own, with torch, timm and transformers.
+Run it in an environment of its own, with torch, timm, transformers and lpips.
 """
 
 import json
 from pathlib import Path
 
+import lpips
 import numpy as np
 import timm
 import torch
@@ -39,7 +40,28 @@ def vgg():
         yield f"vgg/{number}", maps.permute(0, 2, 3, 1)[0, ::7, ::7, ::32]
 
 
+def resnet():
+    model = timm.create_model("resnet18.a1_in1k", pretrained=True, features_only=True).eval()
+    for number, maps in enumerate(model(normalised_noise(96))[1:]):
+        yield f"resnet/{number}", maps.permute(0, 2, 3, 1)[0, :: len(maps[0, 0]) - 1, :: len(maps[0, 0]) - 1, ::8]
+
+
+def perceptual():
+    """The distance of two noise images, with no channel weights and with seeded ones."""
+    rng, trunk = np.random.default_rng(0), timm.create_model("vgg16.tv_in1k", pretrained=True).features.state_dict()
+    images = torch.from_numpy(rng.integers(0, 256, (2, 64, 64, 3)) / 127.5 - 1).float().permute(0, 3, 1, 2)
+    for name, weighted in (("perceptual", False), ("lpips", True)):
+        model = lpips.LPIPS(pretrained=False, net="vgg", lpips=weighted, pnet_rand=True, verbose=False).eval()
+        model.net.load_state_dict({key: trunk[key.partition(".")[2]] for key in model.net.state_dict()})
+        for layer in model.lins if weighted else ():
+            layer.model[1].weight.copy_(torch.from_numpy(rng.random(layer.model[1].weight.shape)))
+        yield name, model(images[:1], images[1:]).squeeze()
+
+
 if __name__ == "__main__":
     with torch.no_grad():
-        reference = {name: values.double().numpy().round(6).tolist() for name, values in (*dino(), *vgg())}
+        reference = {
+            name: values.double().numpy().round(6).tolist()
+            for name, values in (*dino(), *vgg(), *resnet(), *perceptual())
+        }
     Path(__file__).with_name("backbones.json").write_text(json.dumps(reference) + "\n")
