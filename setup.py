@@ -39,7 +39,9 @@ setup(
         "tensorpack==0.11",
         "tqdm>=4.66",
     ],
-    extras_require={"dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "ruff>=0.17,<0.18"]},
+    extras_require={
+        "dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "pytest-xdist>=3.6", "ruff>=0.17,<0.18"]
+    },
     entry_points={
         "console_scripts": [
             "instamask = instamask.__main__:main",

@@ -40,6 +40,10 @@ class LossWeights(Settings):
 class ClassMaps(Settings):
     """How the classifier's patch scores become the mask generator's targets."""
 
+    backdrop: NonNegativeFloat = 6.0
+    """Taken off the logits of patches that look like the photo's border."""
+    centring: Share = 0.3
+    """The share of a photo's mean score that is taken off each of its patches."""
     spreading: NonNegativeInt = 4
     """Times that the scores are averaged over alike patches."""
     sure: Share = 0.65

@@ -16,7 +16,9 @@ if __name__ == "__main__":
     remover = objrm.Remover.load()
     samples = {"person": np.dstack([skimage.data.camera()] * 3), "motorcycle": skimage.data.stereo_motorcycle()[0]}
     columns = [
-        resized(np.vstack([photo, remover.remove(photo, name).image]), 2 * HEIGHT, HEIGHT * photo.shape[1] // len(photo))
+        resized(
+            np.vstack([photo, remover.remove(photo, name).image]), 2 * HEIGHT, HEIGHT * photo.shape[1] // len(photo)
+        )
         for name, photo in samples.items()
     ]
     write_photo(Path(sys.argv[1]), Photo(np.hstack(columns)))

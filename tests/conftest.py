@@ -21,6 +21,14 @@ tf.config.set_logical_device_configuration(
 )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a trained run stay in one process, so that it is trained once."""
+    for item in items:
+        for run in {"trained", "removal_run"}.intersection(item.fixturenames):
+            item.add_marker(pytest.mark.xdist_group(run))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["SCENEEDIT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
@@ -141,7 +149,7 @@ def quick_removal(demo):
     """The default recipe, made small."""
     from objrm.config import RemoveConfig
 
-    changes = {"dino_block": 2, "size": 168, "search.size": 168, "schedule_steps": 250, "class_maps.own_from": 150}
+    changes = {"size": 112, "search.size": 112, "schedule_steps": 250, "class_maps.own_from": 150}
     shared = {"data": str(demo.root), "batch_size": 8, "precision": "float32", "classifier_optimizer.rate": 0.02}
     return RemoveConfig().changed(shared | changes).completed(demo)
 

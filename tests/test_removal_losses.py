@@ -12,7 +12,7 @@ from objrm import losses
 from objrm.config import PRESETS
 from objrm.networks import make_backbone, make_classifier, make_inpainter, make_masker
 from objrm.networks.critics import RealismCritic, ShapeCritic
-from objrm.networks.fast import Affinity
+from objrm.networks.fast import Affinity, DinoClassifier
 from objrm.priors import PascalPrior, box_prior, random_boxes
 
 
@@ -73,6 +73,13 @@ def test_class_maps_decide_sure_patches_and_leave_the_rest():
 def test_a_map_spreads_over_alike_patches_only():
     features = tf.reshape(tf.one_hot([0, 0, 1, 1], 384), [1, 2, 2, 384])
     np.testing.assert_allclose(Affinity(features)(maps([1, 0], [0, 0])), maps([0.5, 0.5], [0, 0]), atol=1e-5)
+
+
+def test_the_classifier_doubts_whatever_looks_like_the_border():
+    kinds = np.zeros((1, 5, 5), int)
+    kinds[0, 2, 2] = 1
+    logits = DinoClassifier(1, doubt=6, centring=0.3).patch_logits(tf.one_hot(kinds, 384)).numpy()[0, ..., 0]
+    assert logits[2, 2] - logits[1, 1] == approx(6, abs=1e-2) and logits[1, 1] == approx(logits[0, 0])
 
 
 def test_the_paper_preset_has_the_published_networks():

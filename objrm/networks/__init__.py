@@ -14,8 +14,9 @@ def make_masker(config: RemoveConfig) -> DinoMasker | VggMasker:
 
 
 def make_classifier(config: RemoveConfig) -> DinoClassifier | VggClassifier:
-    classes = len(config.classes)
-    return DinoClassifier(classes) if config.backbone == "dino" else VggClassifier(classes, config.width)
+    if config.backbone == "dino":
+        return DinoClassifier(len(config.classes), config.class_maps.backdrop, config.class_maps.centring)
+    return VggClassifier(len(config.classes), config.width)
 
 
 def make_backbone(config: RemoveConfig, *, for_masks: bool) -> keras.Layer:

@@ -28,16 +28,30 @@ class Affinity:
         return tf.reshape(rows, maps.shape)
 
 
-class DinoClassifier(keras.Layer):
-    """Linear in each patch. A photo's logit is the mean of its highest ones."""
+def backdrop(features: Tensor) -> Tensor:
+    """From 0 to 1, how much each patch belongs with the photo's border, as sky, grass and walls do."""
+    batch, side = features.shape[:2]
+    border = 1 - tf.pad(tf.ones([batch, side - 2, side - 2, 1]), [[0, 0], [1, 1], [1, 1], [0, 0]])
+    return tf.minimum(Affinity(tf.stop_gradient(features))(border / tf.reduce_mean(border), times=4), 1.0)
 
-    def __init__(self, classes: int) -> None:
+
+class DinoClassifier(keras.Layer):
+    """Linear in each patch. A photo's logit is the mean of its highest ones.
+
+    DINO writes what a whole photo shows into its emptiest patches, so with few classes, labels alone would pick the
+    sky. Each patch therefore loses `doubt` × its `backdrop`, and `centring` × the photo's mean score.
+    """
+
+    def __init__(self, classes: int, doubt: float, centring: float) -> None:
         super().__init__()
+        self._doubt, self._centring = doubt, centring
         self.score = keras.layers.Dense(classes, kernel_initializer="zeros")
-        self(tf.zeros([1, 1, 1, Dino.WIDTH]))
+        self(tf.zeros([1, 2, 2, Dino.WIDTH]))
 
     def patch_logits(self, features: Tensor) -> Tensor:
-        return tf.cast(self.score(features), tf.float32) / 2 - _RARE
+        scores = tf.cast(self.score(features), tf.float32) / 2
+        shared = tf.reduce_mean(scores, axis=[1, 2], keepdims=True)
+        return scores - self._centring * shared - self._doubt * backdrop(features) - _RARE
 
     def call(self, features: Tensor) -> Tensor:
         logits = self.patch_logits(features)
