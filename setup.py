@@ -16,7 +16,7 @@ setup(
         "editcore": ["*.jinja"],
         "editcore.inpaint": ["*.safetensors"],
         "instamask": ["weights/*.safetensors"],
-        "objrm": ["weights/*.safetensors", "weights/*.md"],
+        "objrm": ["weights/*.safetensors"],
     },
     install_requires=[
         "filelock>=3.12",

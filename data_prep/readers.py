@@ -5,7 +5,7 @@ from pathlib import Path
 from data_prep import coco, folders, logos, spreadsheet, voc
 from data_prep.demo import DEMO, demo_folder
 from data_prep.errors import UserError
-from data_prep.records import Dataset
+from data_prep.records import SPLITS, Dataset
 
 
 def read_dataset(data: str | Path) -> Dataset:
@@ -23,7 +23,7 @@ def read_dataset(data: str | Path) -> Dataset:
         if len(tables) > 1:
             raise UserError(f"{path} holds {len(tables)} CSV files: give --data the one with the labels.")
         return spreadsheet.read_csv(tables[0])
-    if path.is_dir() and (dataset := folders.read_folders(path)).records:
+    if path.is_dir() and set((dataset := folders.read_folders(path)).classes).difference(SPLITS):
         return dataset
     raise UserError(
         f"{path} has no boxes, masks or labels: it is not in the layout of COCO, Pascal VOC or Flickr Logos, "

@@ -1,8 +1,11 @@
 """Importing TensorFlow with the settings that it reads only once."""
 
+import importlib
 import logging
 import os
 import sys
+from collections.abc import Callable, Sequence
+from typing import Any
 
 
 def load_tensorflow() -> None:
@@ -23,3 +26,15 @@ def load_tensorflow() -> None:
         os.dup2(stderr, 2)
         os.close(stderr)
     tf.get_logger().setLevel(logging.ERROR)
+
+
+def on_demand(module: str, names: Sequence[str]) -> Callable[[str], Any]:
+    """A package's `__getattr__` for `names` of a module. TensorFlow takes seconds to import, so that waits for them."""
+
+    def attribute(name: str) -> Any:
+        if name not in names:
+            raise AttributeError(f"module {module.partition('.')[0]!r} has no attribute {name!r}")
+        load_tensorflow()
+        return getattr(importlib.import_module(module), name)
+
+    return attribute

@@ -4,22 +4,13 @@ translator = instamask.Translator.load("runs/translate-giraffe-sheep-grabcut")
 result = translator.translate(image, to="sheep", boxes=[(x0, y0, x1, y1)])
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from data_prep.errors import UserError
-from editcore.environment import load_tensorflow
+from editcore.environment import on_demand
 
 if TYPE_CHECKING:
     from instamask.translator import Translation, Translator
 
 __all__ = ["Translation", "Translator", "UserError"]
-
-
-def __getattr__(name: str) -> Any:
-    """TensorFlow takes seconds to import, so that waits until a translator is asked for."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    load_tensorflow()
-    from instamask import translator
-
-    return getattr(translator, name)
+__getattr__ = on_demand("instamask.translator", __all__)

@@ -3,22 +3,13 @@
 result = objrm.Remover.load().remove(image, ["person"])
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from data_prep.errors import UserError
-from editcore.environment import load_tensorflow
+from editcore.environment import on_demand
 
 if TYPE_CHECKING:
     from objrm.remover import Removal, Remover
 
 __all__ = ["Removal", "Remover", "UserError"]
-
-
-def __getattr__(name: str) -> Any:
-    """TensorFlow takes seconds to import, so that waits until a remover is asked for."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    load_tensorflow()
-    from objrm import remover
-
-    return getattr(remover, name)
+__getattr__ = on_demand("objrm.remover", __all__)

@@ -38,6 +38,12 @@ def test_class_folders_under_splits_and_cyclegans_folders(tmp_path):
     assert labels_of(tmp_path / "cat2dog") == {"trainA/1.jpg": ("train", "cat"), "testB/2.jpg": ("test", "dog")}
 
 
+def test_folders_of_splits_are_not_taken_for_classes(tmp_path):
+    write(tmp_path, {"train/1.jpg": "", "val/2.jpg": ""})
+    with pytest.raises(UserError, match="no boxes, masks or labels"):
+        read_dataset(tmp_path)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -11,9 +12,11 @@ from data_prep.dataflow import batches
 from data_prep.errors import UserError
 from data_prep.images import read_photo
 from data_prep.records import Instance
+from editcore.devices import Devices
 from editcore.loop import Trainer
 from editcore.randomness import Randomness
 from editcore.run import Run
+from editcore.step import Stepper
 from editcore.weights import read_notes
 from objrm.config import PRESETS, RemoveConfig
 from objrm.objective import TwoStages
@@ -89,6 +92,19 @@ def test_the_buffer_takes_small_generated_masks_and_gives_them_back_as_holes(tin
     assert share_from_buffer() == 0
     painting.memories["mask_buffer"].value.assign(observed)
     assert share_from_buffer() == pytest.approx(0.5 * 0.75, abs=0.1)
+
+
+def test_both_turns_compile_with_xla_in_bfloat16_and_agree_with_float32(tiny, make_task):
+    def first_terms(precision, xla):
+        keras.utils.set_random_seed(0)
+        devices = Devices(tf.distribute.get_strategy(), precision, xla)
+        with devices.building():
+            stepper = Stepper(task := make_task("remove")(), tiny["remove"], devices)
+        batch = next(batches(task.sampler, seed=0, batch_size=4))
+        terms = stepper.step(batch) | stepper.step(batch)
+        return [float(terms[name]) for name in ("size", "class_maps", "real_fake", "variation")]
+
+    assert first_terms("bfloat16", xla=True) == pytest.approx(first_terms("float32", xla=False), rel=0.25)
 
 
 def test_an_in_painter_that_is_trained_first_is_then_left_alone():
