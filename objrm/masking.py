@@ -54,14 +54,11 @@ class Masking:
 
         logits = self._masker(dropped, image)
         mask = of_target(self._masker.masks(logits, features), target)
-        critic, shape = lambda masks: self._critic(masks, target), rescaled(mask, SIDE)
         terms = {"labels": totals["classifier"], "area": tf.reduce_mean(mask)}
         pulls = {"size": losses.size_loss(mask)}
         if config.prior != "none":
-            prior, scores = tf.cast(batch["prior"][..., None], tf.float32), critic(shape)
-            distance = -losses.wasserstein_loss(critic(prior), scores)
-            penalty = losses.gradient_penalty(critic, prior, shape, random.uniform([shape.shape[0], 1, 1, 1]))
-            totals["shape_critic"], pulls["prior"] = _PENALTY * penalty - distance, -tf.reduce_mean(scores)
+            distance, penalty, pulls["prior"] = self._shape_losses(mask, batch, random)
+            totals["shape_critic"] = _PENALTY * penalty - distance
             terms |= {"prior_distance": distance, "prior_penalty": penalty}
         if "masker" in due:
             pulls["classifier"] = losses.class_loss(classifying.head(self._edited(whole, image, mask, random)), target)
@@ -72,6 +69,17 @@ class Masking:
             totals["masker"] = config.loss.total(pulls)
             terms |= pulls
         return Losses(totals, terms, {})
+
+    def _shape_losses(self, mask: Tensor, batch: Batch, random: Randomness) -> tuple[Tensor, Tensor, Tensor]:
+        """The critic's distance from the masks to the prior, its gradient penalty, and the generator's loss (eq. 5)."""
+
+        def critic(masks: Tensor) -> Tensor:
+            return self._critic(masks, batch["target"])
+
+        shape, prior = rescaled(mask, SIDE), tf.cast(batch["prior"][..., None], tf.float32)
+        scores = critic(shape)
+        penalty = losses.gradient_penalty(critic, prior, shape, random.uniform([shape.shape[0], 1, 1, 1]))
+        return -losses.wasserstein_loss(critic(prior), scores), penalty, -tf.reduce_mean(scores)
 
     def _inputs(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         image = signed(batch["image"]) if "image" in batch else None

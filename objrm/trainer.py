@@ -45,10 +45,9 @@ class RemoveTask:
 
         self.sampler, self.facts, self.losses = sampler, facts, objective.losses
         self.updates, self.memories = objective.updates, objective.memories
-        for name in self.updates.keys() & {"masker", "classifier"} if config.start_from else ():
-            load_variables(
-                Run(config.start_from).checkpoint("latest"), named_variables(self.updates[name].network, name)
-            )
+        if config.start_from:
+            networks = {name: self.updates[name].network for name in ("masker", "classifier") if name in self.updates}
+            load_variables(Run(config.start_from).trained("latest"), named_variables(networks))
 
     def evaluate(self) -> Evaluation:
         """Labels show whether the right classes are found, but not how well they are masked: look at the sheet."""

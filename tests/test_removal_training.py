@@ -107,6 +107,13 @@ def test_both_turns_compile_with_xla_in_bfloat16_and_agree_with_float32(tiny, ma
     assert first_terms("bfloat16", xla=True) == pytest.approx(first_terms("float32", xla=False), rel=0.25)
 
 
+def test_a_run_can_start_from_another(quick_removal, removal_run, demo):
+    task = prepare(quick_removal.changed({"start_from": str(removal_run.folder)}), demo)()
+    stored = load_file(removal_run.checkpoint("latest"))
+    for name in ("masker", "classifier"):
+        np.testing.assert_array_equal(task.updates[name].network.score.kernel.numpy(), stored[f"{name}.score.kernel"])
+
+
 def test_an_in_painter_that_is_trained_first_is_then_left_alone():
     config = RemoveConfig().changed({"schedule_steps": 6, "inpainter.training": "first"})
     assert [config.paints(step) for step in range(7)] == [True] * 3 + [False] * 4
