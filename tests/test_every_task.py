@@ -34,11 +34,13 @@ def test_n_steps_equal_k_steps_a_restart_and_the_rest(name, tiny, make_task, tmp
 
 
 def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, tiny, make_task, two_replicas):
+    prepared = make_task(name)  # before seeding, as preparing draws random numbers too
+
     def build(strategy):
         keras.utils.set_random_seed(0)
         devices = Devices(strategy, "float32", xla=False)
         with devices.building():
-            task = make_task(name)()
+            task = prepared()
             stepper = Stepper(task, tiny[name], devices)
         rng = np.random.default_rng(0)
         for update in task.updates.values():  # layers that start at zero would hide the gradients before them
