@@ -19,6 +19,10 @@ class Randomness:
     def normal(self, shape: Sequence[int]) -> Tensor:
         return tf.random.stateless_normal(shape, self._next_seed())
 
+    def channel_dropout(self, count: int, channels: int, share: float) -> Tensor:
+        """Factors for `count` maps that hide `share` of each one's channels, and keep its mean."""
+        return tf.cast(self.uniform([count, 1, 1, channels]) >= share, tf.float32) / (1 - share)
+
     def _next_seed(self) -> Tensor:
         self._draws += 1
         key = tf.constant(self._seed * 2**16 + self._draws, tf.int64)

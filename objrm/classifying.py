@@ -27,11 +27,6 @@ class Classifying:
             return tf.cast(batch["features"], tf.float32)
         return self.describe(signed(batch["image"]))
 
-    def dropout(self, features: Tensor, random: Randomness) -> Tensor:
-        share = self._config.dropout
-        kept = random.uniform([features.shape[0], 1, 1, features.shape[3]]) >= share
-        return features * (tf.cast(kept, tf.float32) / (1 - share))
-
     def loss(self, features: Tensor, with_holes: Tensor, batch: Batch, random: Randomness) -> Tensor:
         """From the features of each photo as it is, and with the batch's random boxes filled."""
         labels = batch["labels"] * random.uniform(batch["labels"].shape, 0.95, 1.0)

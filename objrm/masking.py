@@ -47,7 +47,8 @@ class Masking:
     def losses(self, batch: Batch, step: Tensor, random: Randomness, due: Due) -> Losses:
         config, classifying, target = self._config, self._classifying, batch["target"]
         features, image = self._inputs(batch)
-        dropped, boxes = classifying.dropout(features, random), tf.cast(batch["boxes"][..., None], tf.float32)
+        dropped = features * random.channel_dropout(features.shape[0], features.shape[3], config.dropout)
+        boxes = tf.cast(batch["boxes"][..., None], tf.float32)
         whole = dropped if config.backbone == "dino" else classifying.features(batch)
         with_holes = tf.stop_gradient(self._edited(whole, image, boxes, random))
         totals = {"classifier": classifying.loss(whole, with_holes, batch, random)}

@@ -44,15 +44,13 @@ class TwoStages:
 
 
 class OneStage:
-    """Figure 1b. The generator is free to change every pixel, and learns to fool the classifier with noise."""
+    """Figure 1b. The generator is free to change every pixel, which in the paper led to adversarial noise."""
 
     def __init__(self, config: RemoveConfig) -> None:
         self._config, self._classifying = config, Classifying(config)
         self._generator, average = (SingleStage(len(config.classes), config.inpainter.width) for _ in range(2))
-        self._critic, adam = (
-            RealismCritic(config.inpainter.critic_width, config.critic_start),
-            config.inpainter.optimizer,
-        )
+        self._critic = RealismCritic(config.inpainter.critic_width, config.critic_start)
+        adam = config.inpainter.optimizer
         self.updates = {
             "generator": Update(self._generator, adam, average, config.average_decay, config.generates),
             "classifier": Update(self._classifying.head, config.classifier_optimizer),

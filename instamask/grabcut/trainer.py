@@ -53,8 +53,8 @@ class GrabCutTask:
         entropies, ious, dropout = [], [], self._config.dropout
         for size in self._config.sizes:
             crop, target, weight = _unpack(batch[str(size)])
-            chance = random.uniform([crop.shape[0], 1, 1, Dino.WIDTH * len(self._config.blocks)])
-            logits = self._head(crop, self._dino(crop), tf.cast(chance >= dropout, tf.float32) / (1 - dropout))
+            kept = random.channel_dropout(crop.shape[0], Dino.WIDTH * len(self._config.blocks), dropout)
+            logits = self._head(crop, self._dino(crop), kept)
             entropies.append(cross_entropy(logits, target, weight))
             ious.append(soft_iou(tf.sigmoid(logits), target, weight))
         entropy, iou = tf.reduce_mean(entropies), tf.reduce_mean(ious)

@@ -49,8 +49,8 @@ class JudgeTask:
 
     def losses(self, batch: Batch, step: Tensor, random: Randomness, due: Due) -> Losses:
         features, dropout = tf.cast(batch["features"], tf.float32), self._config.dropout
-        kept = tf.cast(random.uniform([features.shape[0], 1, 1, ResNet.WIDTH]) >= dropout, tf.float32)
-        entropy = self._entropy(self._head(features * kept / (1 - dropout) ** 2), batch["labels"])  # it takes roots
+        kept = random.channel_dropout(features.shape[0], ResNet.WIDTH, dropout) / (1 - dropout)  # the head takes roots
+        entropy = self._entropy(self._head(features * kept), batch["labels"])
         return Losses({"head": entropy}, {"cross_entropy": entropy}, {})
 
     def _entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
