@@ -1,14 +1,14 @@
-"""Measure translations (--kid), masks (--mask-iou), removals (--removal) or an in-painter (--inpaint)."""
+"""Measure translations, masks, removals or an in-painter, or compare several runs in the papers' tables."""
 
 import argparse
-import json
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from data_prep.commands import Parser, count, run_command
+from data_prep.environment import load_tensorflow
 from data_prep.errors import UserError
-from editcore.commands import Parser, run_command
-from editcore.environment import load_tensorflow
+from instamask.supervision import GROUP, GROUP_HELP, SUPERVISIONS
 
 Report = tuple[dict[str, Any], str]
 """A result for `--json`, and the same for the terminal."""
@@ -16,17 +16,18 @@ Report = tuple[dict[str, Any], str]
 
 _FLAGS = {
     "kid": ((), ("data", "run", "checkpoint", "real", "fake")),
-    "mask_iou": (("supervision", "data"), ("classes", "mask_run")),
+    "mask_iou": (("supervision", "data"), ("classes", "mask_run", "group")),
     "removal": (
         ("data", "judge"),
         ("run", "checkpoint", "classes", "masks", "dilate", "least_score", "limit", "lpips", "sheet"),
     ),
     "inpaint": (("data",), ("run", "limit", "lpips", "sheet")),
+    "table": ((), ("data", "checkpoint", "judge", "classes", "limit", "lpips", "out", "overwrite", "mask_data")),
 }
 """For each measure, the flags that it needs and the others that it takes."""
 
 
-def parse_flags() -> argparse.Namespace:
+def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = Parser(description=__doc__)
     what = parser.add_mutually_exclusive_group(required=True)
     for measure, description in (
@@ -36,10 +37,11 @@ def parse_flags() -> argparse.Namespace:
         ("inpaint", "fills of random holes, against OpenCV's"),
     ):
         what.add_argument(_flag(measure), dest="measure", action="store_const", const=measure, help=description)
+    what.add_argument("--table", nargs="+", type=Path, metavar="RUN", help="runs, or results that --json wrote")
     parser.add_argument("--run", help="default: for --kid the newest translation run, and else the shipped model")
     parser.add_argument("--checkpoint", choices=("best", "latest"), help="default: best, but for --removal latest")
     parser.add_argument("--data", metavar="DIR", help="for --kid, the default is the run's own data")
-    parser.add_argument("--split", default="val", metavar="S")
+    parser.add_argument("--split", metavar="S", help="default: val, or test if the data has only that")
     parser.add_argument("--classes", nargs="+", metavar="C", help="measure only these")
     parser.add_argument("--seed", type=int, default=0, help="of KID's subsets, and of random holes")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the result here")
@@ -47,8 +49,9 @@ def parse_flags() -> argparse.Namespace:
     kid.add_argument("--real", type=Path, metavar="DIR")
     kid.add_argument("--fake", type=Path, metavar="DIR")
     masks = parser.add_argument_group("--mask-iou")
-    masks.add_argument("--supervision", metavar="NAME", help="grabcut, box or full")
-    masks.add_argument("--mask-run", metavar="RUN", help="your own --task grabcut run, instead of the shipped one")
+    masks.add_argument("--supervision", choices=SUPERVISIONS)
+    masks.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
+    masks.add_argument("--group", type=count, metavar="N", help=GROUP_HELP)
     removal = parser.add_argument_group("--removal")
     removal.add_argument("--judge", metavar="RUN", help="a --task judge run")
     removal.add_argument("--masks", metavar="human|RESULTS.json", help="fill these instead of the remover's own")
@@ -58,7 +61,12 @@ def parse_flags() -> argparse.Namespace:
     both.add_argument("--limit", type=int, metavar="N", help="measure on N of the photos, the same each time")
     both.add_argument("--lpips", type=Path, metavar="FILE", help="LPIPS's calibrated VGG weights, as safetensors")
     both.add_argument("--sheet", type=Path, metavar="FILE.png", help="draw the first edits here")
-    flags = parser.parse_args()
+    table = parser.add_argument_group("--table; it also takes --data, and for removers --judge, --limit and --lpips")
+    table.add_argument("--out", type=Path, help="default: runs/tables/, which is written anew each time")
+    table.add_argument("--overwrite", action="store_true", default=None, help="replace earlier tables in --out")
+    table.add_argument("--mask-data", metavar="DIR", help="human masks of the classes (default: each run's own data)")
+    flags = parser.parse_args(arguments)
+    flags.measure = flags.measure or "table"
     if mistake := _mistake(flags):
         parser.error(mistake)
     return flags
@@ -89,9 +97,13 @@ def _mistake(flags: argparse.Namespace) -> str | None:
 
 def mask_iou(flags: argparse.Namespace) -> Report:
     from data_prep.readers import read_dataset
+    from instamask.masks import mask_source
     from instamask.masks.evaluate import describe_masks, evaluate_masks
 
-    result = evaluate_masks(read_dataset(flags.data), flags.supervision, flags.classes, flags.split, flags.mask_run)
+    masks = mask_source(flags.supervision, flags.mask_run, GROUP if flags.group is None else flags.group)
+    dataset = read_dataset(flags.data, masks=True)
+    scores = evaluate_masks(dataset, masks, flags.classes, flags.split or dataset.measured_split)
+    result = {"supervision": flags.supervision} | scores
     return result, describe_masks(result)
 
 
@@ -106,66 +118,81 @@ def folder_kid(flags: argparse.Namespace) -> Report:
     return result, describe_distance(result)
 
 
-def run_kid(flags: argparse.Namespace) -> Report:
+def kid(flags: argparse.Namespace) -> Report:
     from data_prep.demo import DEMO
-    from data_prep.readers import read_dataset
-    from data_prep.records import require_photos
     from editcore.run import Run
-    from instamask.config import TranslateConfig
+    from instamask.results import run_kid
 
     run = Run.named_or_newest(flags.run, "translate")
-    config = run.config(TranslateConfig)
-    dataset = read_dataset(flags.data or config.data)
-    for name in config.classes:
-        require_photos(photos := dataset.select(flags.split, name))
-        if len(photos) < 2:
-            raise UserError(
-                f"KID needs 2 photos of {name}, and the {flags.split} split of {dataset.root} has {len(photos)}."
-            )
-    load_tensorflow()
-    from instamask.evaluate import Evaluator, describe_run
-    from instamask.translator import Translator
+    result = run_kid(run, flags.data, flags.split, flags.checkpoint or "best", flags.seed, again=True)
+    from instamask.evaluate import describe_run
 
-    translator = Translator.load(run.folder, checkpoint=flags.checkpoint or "best")
-    result = {"run": str(run.folder)} | Evaluator(translator, dataset, flags.split, flags.seed).evaluate(run.evaluation)
-    demo = (
-        "\nThis is the demo set: its figures say nothing about photos." if (flags.data or config.data) == DEMO else ""
-    )
+    demo = "\nThis is the demo set: its figures say nothing about photos." * (result["asked"]["data"] == DEMO)
     return result, f"{describe_run(result)}\nKID flatters, so look at the edits too: {run.evaluation}{demo}"
 
 
 def removal(flags: argparse.Namespace) -> Report:
-    from data_prep.readers import read_dataset
-    from objrm.evaluate.protocol import Protocol
+    from objrm.evaluate.results import removal_result
     from objrm.evaluate.summary import describe_removal
 
-    dataset = read_dataset(flags.data)
-    protocol = Protocol(dataset, flags.split, flags.run, flags.judge, flags.classes, flags.limit)
-    outside = protocol.outside_masks(flags.masks, flags.dilate or 0, flags.least_score) if flags.masks else None
     _require_new_sheet(flags)
-    load_tensorflow()
-    from objrm.evaluate.trials import evaluate_removal
-
-    result = evaluate_removal(protocol, outside, flags.checkpoint or "latest", flags.lpips, flags.sheet)
+    result = removal_result(flags, flags.run, again=True)
     return result, describe_removal(result)
 
 
 def inpaint(flags: argparse.Namespace) -> Report:
+    from data_prep.check import require_photos
     from data_prep.readers import read_dataset
-    from data_prep.records import require_photos, shuffled
+    from data_prep.records import shuffled
     from editcore.run import Run
 
-    require_photos(photos := shuffled(read_dataset(flags.data).select(flags.split))[: flags.limit])
+    dataset = read_dataset(flags.data)
+    require_photos(photos := shuffled(dataset.select(flags.split or dataset.measured_split))[: flags.limit])
     trained_apart = flags.run and Run(flags.run).description()["config"]["task"] == "inpaint"
     _require_new_sheet(flags)
     load_tensorflow()
+    from editcore.inpaint.config import InpaintConfig
     from editcore.inpaint.evaluate import describe_fills, evaluate_fills
     from editcore.inpaint.filler import Filler
     from objrm.remover import Remover
 
-    filler = Filler.load(Run(flags.run).exported()) if trained_apart else Remover.load(flags.run).two_stages.filler
+    filler = (
+        Filler.load(Run(flags.run).exported(InpaintConfig))
+        if trained_apart
+        else Remover.load(flags.run).two_stages.filler
+    )
     result = evaluate_fills(filler, photos, flags.seed, flags.lpips, flags.sheet)
     return result, describe_fills(result)
+
+
+def tables(flags: argparse.Namespace) -> Report:
+    from data_prep.files import RUNS
+    from editcore.comparison import distinct_names, read_result
+    from editcore.run import Run
+    from instamask.results import run_kid, run_mask_iou
+    from instamask.tables import Measured, compare_translations
+    from objrm.evaluate.results import removal_result
+    from objrm.evaluate.tables import removal_table
+
+    translations, masks, removals = [], [], {}
+    tasks = [None if path.is_file() else Run(path).description()["config"]["task"] for path in flags.table]
+    for path, task in zip(flags.table, tasks, strict=True):
+        if task == "translate":
+            ious = run_mask_iou(Run(path), flags.mask_data)
+            kid = run_kid(Run(path), flags.data, flags.split, flags.checkpoint or "best", flags.seed)
+            translations.append(Measured(Run(path), kid, ious))
+        elif "mean_iou" in (result := removal_result(flags, str(path)) if task else read_result(path)):
+            masks.append({"masks": result["supervision"]} | result)
+        elif "false_removal" in result:
+            removals[path.with_suffix("") if path.is_file() else path] = result
+        else:
+            raise UserError(f"{path} is no result of --mask-iou or --removal. For KID, name the run's folder.")
+    comparison = compare_translations(translations, masks)
+    if removals:
+        comparison.tables.append(removal_table(dict(zip(distinct_names([*removals]), removals.values(), strict=True))))
+    files = comparison.write(flags.out or RUNS / "tables", overwrite=flags.overwrite or not flags.out)
+    lines = [*map(str, comparison.tables), *comparison.notes, *(f"Wrote {file}" for file in files)]
+    return {one.name: one.records for one in comparison.tables}, "\n".join(lines)
 
 
 def _require_new_sheet(flags: argparse.Namespace) -> None:
@@ -175,16 +202,18 @@ def _require_new_sheet(flags: argparse.Namespace) -> None:
 
 def evaluate(flags: argparse.Namespace) -> None:
     measures = {
-        "kid": folder_kid if flags.real else run_kid,
+        "kid": folder_kid if flags.real else kid,
         "mask_iou": mask_iou,
         "removal": removal,
         "inpaint": inpaint,
+        "table": tables,
     }
     result, text = measures[flags.measure](flags)
     print(text)
     if flags.json:
-        flags.json.parent.mkdir(parents=True, exist_ok=True)
-        flags.json.write_text(json.dumps(result, indent=2) + "\n")
+        from editcore.comparison import write_result
+
+        write_result(flags.json, result)
 
 
 def main() -> None:

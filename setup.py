@@ -11,16 +11,18 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["data_prep*", "editcore*", "instamask*", "objrm*"]),
-    py_modules=["train_tf", "eval_tf"],
+    py_modules=["train_tf", "eval_tf", "sweep_tf"],
     package_data={
         "editcore": ["*.jinja"],
         "editcore.inpaint": ["*.safetensors"],
         "instamask": ["weights/*.safetensors"],
+        "objrm.study": ["*.jinja"],
         "objrm": ["weights/*.safetensors"],
     },
     install_requires=[
         "filelock>=3.12",
         "huggingface_hub>=1.0",
+        "importlib_resources>=6",  # tensorflow-datasets needs it, and does not say so
         "jinja2>=3.1",
         "keras>=3.15,<3.16",
         "matplotlib>=3.8",
@@ -36,11 +38,19 @@ setup(
         "tabulate>=0.9",
         "tensorboard>=2.22",
         "tensorflow>=2.22,<2.23",
+        "tensorflow-datasets>=4.9.10",
         "tensorpack==0.11",
         "tqdm>=4.66",
     ],
     extras_require={
-        "dev": ["hypothesis>=6.100", "mypy>=2.5,<2.6", "pytest>=8", "pytest-xdist>=3.6", "ruff>=0.17,<0.18"]
+        "dev": [
+            "hypothesis>=6.100",
+            "mypy>=2.5,<2.6",
+            "playwright>=1.50",
+            "pytest>=8",
+            "pytest-xdist>=3.6",
+            "ruff>=0.17,<0.18",
+        ]
     },
     entry_points={
         "console_scripts": [
@@ -48,6 +58,8 @@ setup(
             "objrm = objrm.__main__:main",
             "sceneedit-train = train_tf:main",
             "sceneedit-eval = eval_tf:main",
+            "sceneedit-sweep = sweep_tf:main",
+            "sceneedit-data = data_prep.__main__:main",
         ]
     },
 )

@@ -4,35 +4,38 @@ import argparse
 import importlib
 import math
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from data_prep.commands import Parser, run_command
+from data_prep.environment import load_tensorflow
 from data_prep.errors import UserError, unknown
-from editcore.commands import Parser, run_command
-from editcore.environment import load_tensorflow
+from instamask.supervision import SUPERVISIONS
 
 if TYPE_CHECKING:
+    from data_prep.records import Dataset
     from editcore.config import RunConfig
+    from editcore.run import Run
 
 TASKS = {
     "translate": "instamask",
     "remove": "objrm",
     "grabcut": "instamask.grabcut",
+    "coseg": "instamask.coseg",
     "inpaint": "editcore.inpaint",
     "judge": "objrm.judge",
 }
-"""Each task's package has a `config` module with `PRESETS` and `DEMO_CHANGES`, and a `trainer` with `prepare`."""
+"""Each task's package has a `config` module with `PRESETS` and their `DEMO_CHANGES`, and a `trainer` with `prepare`."""
 _SETTING_FLAGS = (
     *("data", "seed", "supervision", "source", "target", "mask_run"),
     *("classes", "prior", "prior_data", "prior_count"),
 )
 
 
-def parse_flags() -> argparse.Namespace:
+def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = Parser(description=__doc__)
     parser.add_argument("--task", required=True, choices=TASKS)
     parser.add_argument("--data", metavar="DIR", help="a dataset in any known layout (default: the built-in demo set)")
-    parser.add_argument("--preset", default="fast", help="fast (default), or paper for --task remove")
+    parser.add_argument("--preset", choices=("fast", "paper"), default="fast")
     parser.add_argument("--run", help="the run folder (default: under runs/, named after the task and the classes)")
     parser.add_argument("--steps", type=int, metavar="N", help="the step to stop at (default: the preset's last)")
     parser.add_argument("--minutes", type=float, metavar="M", help="stop cleanly this long after the command starts")
@@ -40,18 +43,16 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change settings")
     parser.add_argument("--dry-run", action="store_true", help="check the data, print every setting, and stop")
     translate = parser.add_argument_group("--task translate")
-    translate.add_argument(
-        "--supervision", metavar="NAME", help="where masks come from: grabcut (default), box or full"
-    )
-    translate.add_argument("--source", metavar="CLASS")
+    translate.add_argument("--supervision", choices=SUPERVISIONS, help="where masks come from (default: grabcut)")
+    translate.add_argument("--source", metavar="CLASS", help="data of two classes needs neither this nor --target")
     translate.add_argument("--target", metavar="CLASS", help="both directions are trained")
-    translate.add_argument("--mask-run", metavar="RUN", help="your own --task grabcut run, instead of the shipped one")
+    translate.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
     remove = parser.add_argument_group("--task remove; --classes is for judge too")
     remove.add_argument("--classes", nargs="+", metavar="C", help="default: Pascal's 20 if the data has them, else all")
     remove.add_argument("--prior", choices=("none", "boxes", "pascal"), help="default: pascal with --prior-data")
     remove.add_argument("--prior-data", metavar="VOC", help="a dataset whose masks, without its photos, are the prior")
     remove.add_argument("--prior-count", type=int, metavar="N", help="masks a class (default: all)")
-    flags = parser.parse_args()
+    flags = parser.parse_args(arguments)
     if flags.prior_data and not flags.prior:
         flags.prior = "pascal"
     for name in ("steps", "minutes"):
@@ -61,34 +62,45 @@ def parse_flags() -> argparse.Namespace:
 
 
 def make_config(flags: argparse.Namespace) -> "RunConfig":
-    """The preset; then what the demo set changes, if it is used; then the flags; then `--set`."""
+    """The preset; then what the demo set changes, if it is used; then the flags and `--set`, and what they imply."""
     from data_prep.demo import DEMO
+    from data_prep.readers import absolute
     from editcore.config import parse_assignments
 
     module = importlib.import_module(f"{TASKS[flags.task]}.config")
     if flags.preset not in module.PRESETS:
         raise unknown("preset", flags.preset, module.PRESETS)
     preset = module.PRESETS[flags.preset]
-    changes = {} if flags.data is not None else module.DEMO_CHANGES | {"data": DEMO}
+    demo = {} if flags.data is not None else module.DEMO_CHANGES.get(flags.preset, {}) | {"data": DEMO}
+    changes = {}
     for key in _SETTING_FLAGS:
         if (value := getattr(flags, key)) is not None:
             if key not in preset.flat():
                 raise UserError(f"--task {flags.task} takes no --{key.replace('_', '-')}.")
-            changes[key] = str(Path(value).resolve()) if key in preset.PATHS else value
-    return preset.changed(changes | parse_assignments(flags.set))
+            changes[key] = value
+    changes |= parse_assignments(flags.set)
+    changes |= {key: absolute(changes[key]) for key in preset.PATHS if key in changes}
+    return preset.changed(demo | preset.implied(changes) | changes)
 
 
-def train(flags: argparse.Namespace) -> None:
+def plan(flags: argparse.Namespace) -> tuple["RunConfig", "Dataset", "Run"]:
+    """Everything that can be checked without TensorFlow."""
+    from data_prep.files import RUNS
     from data_prep.readers import read_dataset
-    from editcore.run import RUNS, Run
+    from editcore.run import Run
 
-    deadline = time.monotonic() + 60 * (flags.minutes or math.inf)
     config = make_config(flags)
-    dataset = read_dataset(config.data)
+    dataset = read_dataset(config.data, masks=config.needs_masks)
     config = config.completed(dataset)
     config.check(dataset)
     run = Run(flags.run or RUNS / config.run_name)
     run.require_free_for(config)
+    return config, dataset, run
+
+
+def train(flags: argparse.Namespace) -> None:
+    deadline = time.monotonic() + 60 * (flags.minutes or math.inf)
+    config, dataset, run = plan(flags)
     if flags.data is None:
         print("No --data: using the demo set, pictures drawn by code. Its figures say nothing about photos.")
     if flags.dry_run:
@@ -97,6 +109,7 @@ def train(flags: argparse.Namespace) -> None:
         )
         return
 
+    run.require_idle()
     load_tensorflow()
     from editcore.loop import Trainer
 

@@ -1,16 +1,21 @@
-"""COCO's layout: `annotations/instances_<split>.json` beside a folder of photos for each split, or one JSON file."""
+"""COCO's JSON, as the data set itself and as labelling tools save it."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 from pycocotools import mask as rle
 
 from data_prep.errors import UserError
-from data_prep.records import Dataset, Instance, Record
+from data_prep.fitting import fitted
+from data_prep.records import BACKGROUND, SPLITS, Box, Dataset, Instance, Record
+
+_PLACES = ("annotations/instances_*.json", "*.json", "annotations/*.json", "*/_annotations.coco.json")
+_MISTAKES = (KeyError, ValueError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,23 +25,40 @@ class Polygons:
     def draw(self, height: int, width: int) -> np.ndarray:
         return rle.decode(rle.merge(rle.frPyObjects(self.points, height, width)))
 
+    @property
+    def box(self) -> Box:
+        xs, ys = ([value for points in self.points for value in points[axis::2]] for axis in (0, 1))
+        return min(xs), min(ys), max(xs), max(ys)
+
 
 @dataclass(frozen=True, slots=True)
 class RunLengths:
+    """Compressed. It states its own size."""
+
     code: dict[str, Any]
 
     def draw(self, height: int, width: int) -> np.ndarray:
         if list(self.code["size"]) != [height, width]:
             raise UserError(f"A mask of height and width {self.code['size']} belongs to a photo of {[height, width]}.")
-        packed = rle.frPyObjects(self.code, height, width) if isinstance(self.code["counts"], list) else self.code
-        return rle.decode(packed)
+        return rle.decode(self.code)
+
+    @property
+    def box(self) -> Box:
+        x, y, width, height = rle.toBbox(self.code).tolist()
+        return x, y, x + width, y + height
 
 
 def annotation_files(path: Path) -> list[Path]:
     """The COCO files that `path` stands for; none if it is not in this layout."""
     if path.is_file():
         return [path] if path.suffix.lower() == ".json" else []
-    return sorted(path.glob("annotations/instances_*.json")) or sorted(path.glob("*.json"))
+    for place in _PLACES:
+        files = [file for file in sorted(path.glob(place)) if not file.name.startswith(".")]
+        if files := [
+            file for file in files if file.name.startswith("instances_") or b'"categories"' in file.read_bytes()
+        ]:
+            return files
+    return []
 
 
 def read_coco(path: Path) -> Dataset:
@@ -45,13 +67,11 @@ def read_coco(path: Path) -> Dataset:
     for file in annotation_files(path):
         try:
             document = json.loads(file.read_bytes())
-            names = {category["id"]: category["name"] for category in document["categories"]}
-            records += _records(file, document, names)
-        except KeyError as error:
-            raise UserError(f"{file} is not a COCO annotation file: it lacks {error}.") from error
-        except (ValueError, TypeError) as error:
-            raise UserError(f"{file} is not a COCO annotation file: {error}.") from error
-        classes |= dict.fromkeys(names.values())
+            records += _records(file, document)
+            classes |= dict.fromkeys(_classes(document))
+        except _MISTAKES as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise UserError(f"{file} is not a COCO annotation file: {cause}.") from error
     return Dataset(path, "coco", tuple(classes), tuple(records))
 
 
@@ -59,15 +79,18 @@ def read_results(file: Path, dataset: Dataset, split: str, least_score: float) -
     """A detector's COCO results as records of a split's photos. A result that has only a box is that box, filled."""
     if dataset.layout != "coco":
         raise UserError(f"{file} names photos and classes by COCO's ids, and {dataset.root} is not in COCO's layout.")
+    wanted = {record.path for record in dataset.select(split)}
+    splits = {split, "train"} if dataset.made_val else {split}
     try:
         notes = [_outlined(note) for note in json.loads(file.read_bytes()) if note.get("score", 1) >= least_score]
-        found: dict[Path, Record] = {}
-        for source in annotation_files(dataset.root):
-            if _split(source) == split:
-                document = json.loads(source.read_bytes()) | {"annotations": notes}
-                names = {category["id"]: category["name"] for category in document["categories"]}
-                found |= {record.path: record for record in _records(source, document, names)}
-    except (KeyError, ValueError, TypeError, AttributeError) as error:
+        found = {
+            record.path: record
+            for source in annotation_files(dataset.root)
+            if _split(source) in splits
+            for record in _records(source, json.loads(source.read_bytes()) | {"annotations": notes})
+            if record.path in wanted
+        }
+    except _MISTAKES as error:
         raise UserError(f"{file} is not a list of COCO results for {dataset.root}: {error!r}.") from error
     if not any(record.instances for record in found.values()):
         raise UserError(f"{file} has no result of score {least_score} or more on a {split} photo of {dataset.root}.")
@@ -76,40 +99,85 @@ def read_results(file: Path, dataset: Dataset, split: str, least_score: float) -
 
 def _outlined(result: dict[str, Any]) -> dict[str, Any]:
     if result.get("segmentation"):
-        return result | {"bbox": (0, 0, 1, 1)}  # results need have no box, and none is read
+        return result
     x, y, width, height = result["bbox"]
     return result | {"segmentation": [[x, y, x + width, y, x + width, y + height, x, y + height]]}
 
 
 def _split(file: Path) -> str:
+    """By a word of the file's name, or else by its folder's name, as Roboflow has it."""
+    words = [*re.findall(r"[a-z]+", file.stem.casefold()), file.parent.name.casefold()]
     part = file.stem.removeprefix("instances_")
-    return next((name for name in ("train", "val", "test") if part.startswith(name)), "train")
+    named = (SPLITS[word] for word in words if word in SPLITS)
+    return next((name for name in ("train", "val", "test") if part.startswith(name)), next(named, "train"))
 
 
-def _records(file: Path, document: dict[str, Any], names: dict[int, str]) -> list[Record]:
-    labels, instances = defaultdict(set), defaultdict(list)
-    for note in document.get("annotations", []):
-        name, (x, y, width, height) = names[note["category_id"]], note.get("bbox") or (0, 0, 0, 0)
-        labels[note["image_id"]].add(name)
-        if width > 0 and height > 0:
-            outline, crowd = _outline(note.get("segmentation")), bool(note.get("iscrowd"))
-            instances[note["image_id"]].append(Instance(name, (x, y, x + width, y + height), outline, crowd))
+def _classes(document: dict[str, Any]) -> list[str]:
+    """Less the background, and the unused heading that Roboflow puts above the rest."""
+    categories = document["categories"]
+    used = {str(note["category_id"]) for note in document.get("annotations") or ()}
+    headings = {c.get("supercategory") for c in categories if c.get("supercategory") != c["name"]}
+    names = (c["name"] for c in categories if str(c["id"]) in used or c["name"] not in headings)
+    return [str(name) for name in names if name not in BACKGROUND]
 
-    split, folder = _split(file), _photo_folder(file)
+
+def _records(file: Path, document: dict[str, Any]) -> list[Record]:
+    names = {str(category["id"]): str(category["name"]) for category in document["categories"]}
+    notes = defaultdict(list)
+    for note in document.get("annotations") or ():
+        if (name := names.get(str(note["category_id"]))) is None:
+            raise ValueError(f"an annotation has the category_id {note['category_id']}, which is not listed")
+        if name not in BACKGROUND:
+            notes[str(note["image_id"])].append((name, note))
+    split, folders = _split(file), _photo_folders(file)
     return [
-        Record(folder / image["file_name"], split, frozenset(labels[image["id"]]), tuple(instances[image["id"]]))
+        _record(_photo(folders, image["file_name"]), split, image, notes[str(image["id"])])
         for image in document["images"]
     ]
 
 
-def _photo_folder(file: Path) -> Path:
+def _record(path: Path, split: str, image: dict[str, Any], notes: list[tuple[str, dict[str, Any]]]) -> Record:
+    labels, instances = frozenset(name for name, _ in notes), []
+    for name, note in notes:
+        try:
+            outline = _outline(note.get("segmentation"))
+        except _MISTAKES as error:
+            return Record(path, split, labels, fault=f"{path} has a mask of {name} that cannot be read: {error}.")
+        x, y, width, height = map(float, note.get("bbox") or (0, 0, 0, 0))
+        if box := (x, y, x + width, y + height) if width > 0 and height > 0 else outline and outline.box:
+            instances.append(Instance(name, box, outline, note.get("iscrowd") in (1, "1")))
+    stated = [(int(float(image.get("height") or 0)), int(float(image.get("width") or 0)))]
+    stated += [tuple(i.outline.code["size"]) for i in instances if isinstance(i.outline, RunLengths)]
+    if len(sizes := {size for size in stated if min(size) > 0}) > 1:
+        return Record(path, split, labels, fault=f"{path} and its masks state different sizes: {sorted(sizes)}.")
+    return fitted(Record(path, split, labels, tuple(instances)), sizes.pop() if sizes else None)
+
+
+def _photo_folders(file: Path) -> list[Path]:
     part = file.stem.removeprefix("instances_")
     root = file.parent.parent if file.parent.name == "annotations" else file.parent
-    return next((folder for folder in (root / part, root / "images" / part) if folder.is_dir()), root)
+    return [f for f in (root / part, root / "images" / part, root, root / "images", root / "data") if f.is_dir()]
+
+
+def _photo(folders: list[Path], file_name: str) -> Path:
+    """Tools write paths with backslashes, and paths into their own storage, of which only the last part holds."""
+    name = PurePosixPath(file_name.replace("\\", "/"))
+    places = (folder / part for part in (name, name.name) for folder in folders)
+    return next((place for place in places if place.is_file()), folders[0] / name)
 
 
 def _outline(segmentation: Any) -> Polygons | RunLengths | None:
+    if not segmentation:
+        return None
     if isinstance(segmentation, dict):
-        return RunLengths(segmentation)
-    polygons = [points for points in segmentation or [] if len(points) >= 6]
+        (height, width), counts = segmentation["size"], segmentation["counts"]
+        if not isinstance(counts, list):
+            return RunLengths(segmentation)
+        if sum(counts) != height * width or min(counts) < 0:
+            raise ValueError(f"its run lengths do not add up to {width}×{height}")
+        return RunLengths(rle.frPyObjects(segmentation, height, width))
+    polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
+    polygons = [
+        points for points in polygons if len(points) >= 6 and len({*points[::2]}) > 1 and len({*points[1::2]}) > 1
+    ]
     return Polygons(polygons) if polygons else None

@@ -2,11 +2,10 @@
 
 import itertools
 import os
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
+from data_prep.parallel import mapped
 from data_prep.sampling import Draw, Sample, Sampler
 
 with mock.patch.dict(os.environ):  # importing tensorpack overwrites TensorFlow's environment variables
@@ -23,12 +22,8 @@ class SeededSamples(DataFlow):
         self._sampler, self._seed, self._start, self._workers, self._ahead = sampler, seed, start, workers, ahead
 
     def __iter__(self) -> Iterator[Sample]:
-        with ThreadPoolExecutor(self._workers) as pool:
-            jobs = (pool.submit(self._sampler, Draw(self._seed, position)) for position in itertools.count(self._start))
-            pending = deque(itertools.islice(jobs, self._ahead))
-            for job in jobs:
-                pending.append(job)
-                yield pending.popleft().result()
+        draws = (Draw(self._seed, position) for position in itertools.count(self._start))
+        return mapped(self._sampler, draws, self._workers, self._ahead)
 
 
 def batches(sampler: Sampler, *, seed: int, batch_size: int, step: int = 0, workers: int = 1) -> Iterator[Sample]:

@@ -8,6 +8,10 @@ class UserError(ValueError):
     """Something the user can put right. The message is one line that names the cause."""
 
 
+class Unannotated(UserError):
+    """The data lacks the kind of annotation that was asked of it."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a name that is not among `known`: it lists them, and points at the likeliest."""
     names = sorted(known)

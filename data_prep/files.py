@@ -1,13 +1,20 @@
-"""Writing files so that they appear whole or not at all, and where caches live."""
+"""Where files may be written, and writing them so that they appear whole or not at all."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+
+from data_prep.errors import UserError
+
+RUNS = Path("runs")
+_DRAFT = ".partial-"
 
 
 def cache_folder() -> Path:
@@ -19,9 +26,32 @@ def cache_folder() -> Path:
 def staged(path: Path) -> Iterator[Path]:
     """A place to write a file or a folder, which replaces `path` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as stage:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=_DRAFT) as stage:
         draft = Path(stage, path.name)
         yield draft
         if draft.is_dir() and path.is_dir():
             shutil.move(path, Path(stage, f"{path.name}.old"))
         draft.replace(path)
+
+
+def remove_drafts(folder: Path) -> None:
+    """What `staged` left there when its process was killed. No other process may be writing there."""
+    for stage in folder.glob(f"{_DRAFT}*"):
+        shutil.rmtree(stage)
+
+
+def folder_name(name: str) -> str:
+    """A class's name as one path component."""
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", name) or "_"
+
+
+def require_writable(outputs: Sequence[Path], inputs: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuse, before anything is written, to replace an input, or any other file unless told to."""
+    protected, places = {path.resolve() for path in inputs}, Counter(path.resolve() for path in outputs)
+    for path in outputs:
+        if path.resolve() in protected:
+            raise UserError(f"{path} is an input, and would be replaced: choose another output folder.")
+        if places[path.resolve()] > 1:
+            raise UserError(f"Two outputs would both be {path}: give them different folders.")
+        if path.exists() and not overwrite:
+            raise UserError(f"{path} exists: choose another output folder, or give --overwrite.")

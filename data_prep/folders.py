@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from data_prep.images import is_image
+from data_prep.mask_files import with_masks
 from data_prep.records import NO_CLASS, SPLITS, Dataset, Record
 
 _DOMAIN = re.compile(r"(train|val|test)([AB])(_seg)?")
@@ -18,9 +19,12 @@ def read_folders(root: Path) -> Dataset:
     namesakes: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for folder, split, name in _class_folders(root):
         labels = frozenset() if name.casefold() == NO_CLASS else frozenset([name])
-        for path in sorted(folder.rglob("*")):
-            if is_image(path) and not any(map(_is_hidden, path.relative_to(folder).parts)):
-                _add(Record(path, split, labels), namesakes[split, path.name])
+        paths = (path for path in sorted(folder.rglob("*")) if not any(map(_is_hidden, path.relative_to(folder).parts)))
+        records = [Record(path, split, labels) for path in paths if is_image(path)]
+        if _DOMAIN.fullmatch(folder.name) and (masks := folder.with_name(f"{folder.name}_seg")).is_dir():
+            records = with_masks(records, masks, name)
+        for record in records:
+            _add(record, namesakes[split, record.path.name])
     return Dataset.of(root, "folders", [record for records in namesakes.values() for record in records])
 
 
@@ -41,7 +45,9 @@ def _class_folders(root: Path) -> Iterator[tuple[Path, str, str]]:
 def _add(record: Record, namesakes: list[Record]) -> None:
     for place, other in enumerate(namesakes):
         if filecmp.cmp(record.path, other.path, shallow=False):
-            namesakes[place] = replace(other, labels=other.labels | record.labels)
+            namesakes[place] = replace(
+                other, labels=other.labels | record.labels, instances=other.instances + record.instances
+            )
             return
     namesakes.append(record)
 
@@ -51,4 +57,4 @@ def _subfolders(folder: Path) -> list[Path]:
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
+    return name.startswith(".") or name in ("__MACOSX", "@eaDir")

@@ -1,25 +1,45 @@
 """Image files to arrays and back."""
 
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from data_prep.errors import UserError
 from data_prep.files import staged
 from data_prep.records import VOID
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".jfif", ".gif", ".avif", ".heic")
+MOST_PIXELS = 250_000_000
+"""Of a photo. The largest cameras make 200 million."""
+MOST_NUMBERS = 127
+"""A mask whose values stay within this may number its objects."""
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     ".png": {"compress_level": 1},
     ".jpg": {"quality": 95},
     ".webp": {"lossless": True},
 }
+
+# Pillow's own guard would stop below the largest cameras.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+class Header(NamedTuple):
+    stored_size: tuple[int, int]
+    orientation: int
+    """EXIF's, from 1 to 8. Above 4, the photo is stored on its side."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The upright height and width."""
+        return self.stored_size[::-1] if self.orientation > 4 else self.stored_size
 
 
 @dataclass(frozen=True)
@@ -32,8 +52,7 @@ class Photo:
 
 
 def is_image(path: Path) -> bool:
-    """By its name."""
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
 
 
 def list_images(path: Path) -> list[Path]:
@@ -60,17 +79,39 @@ def read_photo(path: Path) -> Photo:
             profile = None
         if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of scaling
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.mode == "F":
+            levels = np.nan_to_num(np.asarray(image))
+            image = Image.fromarray(np.clip(levels * (255 if levels.max() <= 1 else 1) + 0.5, 0, 255).astype(np.uint8))
         if image.has_transparency_data:
             layers = np.asarray(image.convert("RGBA"))
             return Photo(np.ascontiguousarray(layers[..., :3]), layers[..., 3], profile)
         return Photo(np.asarray(image.convert("RGB")), None, profile)
 
 
+def read_header(path: Path) -> Header:
+    with opened(path) as image:
+        # Pillow turns a TIFF as it opens it. It would decode a PNG to look for EXIF data behind the pixels.
+        has_exif = image.format != "TIFF" and (image.format != "PNG" or "exif" in image.info)
+        orientation = image.getexif().get(ExifTags.Base.Orientation) if has_exif else 1
+        return Header((image.height, image.width), orientation if orientation and orientation in range(9) else 1)
+
+
 def photo_size(path: Path) -> tuple[int, int]:
     """The upright height and width, from the file's header."""
-    with _opened(path) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return (image.width, image.height) if turned else (image.height, image.width)
+    return read_header(path).size
+
+
+def verify_photo(path: Path) -> None:
+    """Decode it to its end; a JPEG at an eighth of its size, which is quicker."""
+    with opened(path) as image:
+        image.draft(None, (1, 1))
+        image.load()
+
+
+def upright(stored: np.ndarray, orientation: int) -> np.ndarray:
+    """An array that lies as a photo with this EXIF orientation is stored, turned as that photo is shown."""
+    turned = stored.swapaxes(0, 1) if orientation > 4 else stored
+    return np.ascontiguousarray(np.flip(turned, ((), 1, (0, 1), 0)[(orientation - 1) % 4]))
 
 
 def require_rgb(image: np.ndarray) -> None:
@@ -123,15 +164,26 @@ def write_mask(path: Path, mask: np.ndarray) -> None:
 
 @contextmanager
 def _upright(path: Path) -> Iterator[Image.Image]:
-    with _opened(path) as image:
+    with opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
         yield image
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened(path: Path) -> Iterator[Image.Image]:
+    """Whatever goes wrong in reading it becomes a `UserError` that names it."""
+    too_large = f"Cannot read {path}: it has over {MOST_PIXELS:,} pixels, which is the limit."
     try:
-        with Image.open(path) as image:
+        # Given a name, Pillow would map a raw TIFF into memory, and scramble one that is stored on its side.
+        with path.open("rb") as file, Image.open(file) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise Image.DecompressionBombError
             yield image
-    except (OSError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError as error:
+        raise UserError(too_large) from error
+    except FileNotFoundError as error:
+        raise UserError(f"{path} is missing.") from error
+    except UnidentifiedImageError as error:
+        raise UserError(f"Cannot read {path}: it is not an image in a known format.") from error
+    except (OSError, SyntaxError, ValueError, ImageCms.PyCMSError) as error:
         raise UserError(f"Cannot read {path}: {error}.") from error

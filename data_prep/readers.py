@@ -1,16 +1,30 @@
 """Recognise a dataset's layout and read it."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from data_prep import coco, folders, logos, spreadsheet, voc
+from data_prep import catalogue, coco, folders, logos, spreadsheet, voc
 from data_prep.demo import DEMO, demo_folder
 from data_prep.errors import UserError
 from data_prep.records import SPLITS, Dataset
 
 
-def read_dataset(data: str | Path) -> Dataset:
-    """Read the annotations under `data`, or the demo set's for `DEMO`. No photo is decoded."""
-    path = demo_folder() if data == DEMO else Path(data)
+def read_dataset(data: str | Path, *, masks: bool = False) -> Dataset:
+    """Read the annotations under `data`, or the demo set's for `DEMO`. No photo is decoded.
+
+    `masks` says that they are needed, so that a source known to have none is not downloaded in vain.
+    """
+    if str(data).startswith(catalogue.PREFIX):
+        return replace(_read(catalogue.unpacked(str(data), masks=masks)), layout="tfds").with_val()
+    return _read(demo_folder() if data == DEMO else Path(data)).with_val()
+
+
+def absolute(data: str) -> str:
+    """`data` as it reads from any working directory."""
+    return data if data in ("", DEMO) or data.startswith(catalogue.PREFIX) else str(Path(data).resolve())
+
+
+def _read(path: Path) -> Dataset:
     if not path.exists():
         raise UserError(f"The data {path} does not exist.")
     if voc.is_voc(path):
@@ -19,12 +33,16 @@ def read_dataset(data: str | Path) -> Dataset:
         return logos.read_logos(path)
     if coco.annotation_files(path):
         return coco.read_coco(path)
-    if tables := spreadsheet.csv_files(path):
-        if len(tables) > 1:
-            raise UserError(f"{path} holds {len(tables)} CSV files: give --data the one with the labels.")
-        return spreadsheet.read_csv(tables[0])
-    if path.is_dir() and set((dataset := folders.read_folders(path)).classes).difference(SPLITS):
+    tables = spreadsheet.csv_files(path)
+    if len(labelled := [table for table in tables if spreadsheet.has_labels(table)]) > 1:
+        raise UserError(f"{path} holds {len(labelled)} CSV files of labels: give --data the one to use.")
+    if labelled:
+        return spreadsheet.read_csv(labelled[0])
+    strays = [*tables, *(sorted(path.glob("[!.]*.json")) if path.is_dir() else ())]
+    if path.is_dir() and len(set((dataset := folders.read_folders(path)).classes).difference(SPLITS)) > bool(strays):
         return dataset
+    if strays:  # reading it says what is wrong with it
+        return spreadsheet.read_csv(strays[0]) if tables else coco.read_coco(strays[0])
     raise UserError(
         f"{path} has no boxes, masks or labels: it is not in the layout of COCO, Pascal VOC or Flickr Logos, "
         "and holds neither a CSV of labels nor a folder of photos for each class."

@@ -1,8 +1,10 @@
 """The one record type that every reader gives, and the dataset made of them."""
 
 import hashlib
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
@@ -18,6 +20,9 @@ VOID = 255
 
 NO_CLASS = "none"
 """As a label or a folder's name: the photo shows none of the classes."""
+
+BACKGROUND = ("_background_", "__background__", "__ignore__")
+"""Labelling tools list these among the classes."""
 
 SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 """By the names that people give them."""
@@ -48,6 +53,8 @@ class Record:
     split: str
     labels: frozenset[str]
     instances: tuple[Instance, ...] = ()
+    fault: str = ""
+    """What the reader found wrong with its annotations."""
 
     def objects(self, name: str) -> list[Instance]:
         return [instance for instance in self.instances if instance.name == name]
@@ -72,11 +79,42 @@ class Dataset:
     layout: str
     classes: tuple[str, ...]
     records: tuple[Record, ...]
+    made_val: bool = False
 
     @classmethod
     def of(cls, root: Path, layout: str, records: Sequence[Record]) -> "Dataset":
         """For a layout with no list of classes: they are the records' labels."""
         return cls(root, layout, tuple(sorted({name for record in records for name in record.labels})), tuple(records))
+
+    def with_val(self) -> "Dataset":
+        """Data that is all train gives up a tenth of each class as val, the same photos each time.
+
+        A photo counts under its rarest class. A class of under 5 photos gives up none, and one of 10 at least 2.
+        """
+        if any(record.split != "train" for record in self.records):
+            return self
+        counts, strata = Counter(name for r in self.records for name in r.labels), defaultdict(list)
+        for record in shuffled(self.records):
+            strata[min(record.labels, key=lambda name: (counts[name], name), default=NO_CLASS)].append(record.path)
+        val = {
+            path for paths in strata.values() for path in paths[: max(min(len(paths) // 5, 2), round(len(paths) / 10))]
+        }
+        records = tuple(replace(record, split="val") if record.path in val else record for record in self.records)
+        return replace(self, records=records, made_val=bool(val))
+
+    def trainval(self) -> list[Record]:
+        """What the mask networks learn from: train, and on VOC val too, as is the custom there."""
+        return [r for r in self.records if r.split == "train" or (r.split == "val" and self.layout == "voc")]
+
+    def labels_only(self) -> "Dataset":
+        """With no box and no mask."""
+        return replace(self, records=tuple(replace(record, instances=()) for record in self.records))
+
+    @property
+    def measured_split(self) -> str:
+        """Where figures come from by default: val, or the test split of data that has only that."""
+        splits = {record.split for record in self.records}
+        return "test" if "test" in splits and "val" not in splits else "val"
 
     def require_classes(self, names: Iterable[str]) -> None:
         for name in names:
@@ -92,16 +130,9 @@ class Dataset:
         return [r for r in self.records if split in (None, r.split) and (name is None or name in r.labels)]
 
 
-def require_photos(records: Iterable[Record]) -> None:
-    """Name the photos that are annotated but absent, before any work is spent on the rest."""
-    if missing := [str(record.path) for record in records if not record.path.is_file()]:
-        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-        raise UserError(f"Annotated photos are missing: {', '.join(missing[:5])}{more}.")
-
-
 def shuffled(records: Iterable[Record]) -> list[Record]:
     """In the order of a hash of the file names, which is the same for every seed and machine."""
-    return sorted(records, key=lambda record: hashlib.sha256(record.path.name.encode()).digest())
+    return sorted(records, key=lambda record: hashlib.sha256(os.fsencode(record.path.name)).digest())
 
 
 def hold_out(records: Sequence[Record], share: float) -> tuple[list[Record], list[Record]]:

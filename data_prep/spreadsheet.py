@@ -23,6 +23,14 @@ def csv_files(path: Path) -> list[Path]:
     return [file for file in files if file.suffix.lower() == ".csv" and not file.name.startswith(".")]
 
 
+def has_labels(file: Path) -> bool:
+    """Whether it starts like a table of photos and their labels."""
+    try:
+        return next(_entries(file), None) is not None
+    except UserError:
+        return False
+
+
 def read_csv(file: Path) -> Dataset:
     """A photo may have several rows. Labels that differ only in letter case are one class, under its first spelling."""
     spellings: dict[str, str] = {}

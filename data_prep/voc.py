@@ -1,13 +1,14 @@
 """Pascal VOC's layout: `Annotations`, `JPEGImages`, and optionally `ImageSets` and `SegmentationObject`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from PIL import Image
 
 from data_prep.errors import UserError
+from data_prep.fitting import fitted
+from data_prep.images import opened, photo_size
 from data_prep.records import VOID, Dataset, Instance, Record
 
 
@@ -19,7 +20,7 @@ class PaletteEntry:
     number: int
 
     def draw(self, height: int, width: int) -> np.ndarray:
-        with Image.open(self.path) as image:
+        with opened(self.path) as image:
             numbers = np.asarray(image)
         if numbers.shape != (height, width):
             raise UserError(f"{self.path} is not a palette image of its photo's size, {width}×{height}.")
@@ -39,7 +40,9 @@ def read_voc(root: Path) -> Dataset:
         for listing in root.glob(f"ImageSets/{group}/{split}.txt")
         for stem in listing.read_text(encoding="utf-8-sig").split()
     }
-    records = [_record(root, file, splits.get(file.stem, "train")) for file in sorted(root.glob("Annotations/*.xml"))]
+    records = [
+        _record(root, file, splits.get(file.stem, "train")) for file in sorted(root.glob("Annotations/[!.]*.xml"))
+    ]
     return Dataset.of(root, "voc", records)
 
 
@@ -53,7 +56,18 @@ def _record(root: Path, file: Path, split: str) -> Record:
             box = (max(x0 - 1, 0), max(y0 - 1, 0), x1, y1)  # VOC counts pixels from 1, both ends included
             outline = PaletteEntry(masks, number) if masks.is_file() else None
             instances.append(Instance(node.findtext("name", "").strip(), box, outline))
+        height, width = (round(float(annotation.findtext(f"size/{side}") or 0)) for side in ("height", "width"))
     except (ElementTree.ParseError, ValueError) as error:
         raise UserError(f"{file} is not a VOC annotation: {error}.") from error
     photo = root / "JPEGImages" / (annotation.findtext("filename") or f"{file.stem}.jpg")
-    return Record(photo, split, frozenset(instance.name for instance in instances), tuple(instances))
+    record = fitted(Record(photo, split, frozenset(i.name for i in instances), tuple(instances)), (height, width))
+    return replace(record, fault=record.fault or _mask_fault(record))
+
+
+def _mask_fault(record: Record) -> str:
+    try:
+        if record.instances and (outline := record.instances[0].outline) and record.path.is_file():
+            outline.draw(*photo_size(record.path))
+    except UserError as error:
+        return str(error)
+    return ""

@@ -1,4 +1,4 @@
-"""Frozen pretrained networks. They take RGB images in [-1, 1]."""
+"""Pretrained networks, all frozen but one. They take RGB images in [-1, 1]."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,13 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.convolution import convolve
+from editcore.convolution import Conv, convolve
 from editcore.layers import attend, standardised
 from editcore.pretrained import pretrained_weights
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+_VGG_STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 
 
 def _imagenet_scaled(images: Tensor) -> Tensor:
@@ -78,15 +79,19 @@ class DinoBlock(keras.Layer):
         return x + tf.cast(self.narrow(tf.nn.gelu(self.widen(standardised(x)))), x.dtype)
 
 
+_SHARED_BLOCKS: list[DinoBlock] = []
+
+
 class Dino(keras.Layer):
     """DINOv2-small (Oquab et al., 2023), as deep as the last of `blocks`, for square images of any multiple of 14 px.
 
     Gives the patch tokens after each of `blocks`, counted from 1, as maps under the model's final layer norm.
+    All that are `shared` hold the same variables. That is for editing, where there is one device and one precision.
     """
 
     REPOSITORY, PATCH, WIDTH = "facebook/dinov2-small", 14, 384
 
-    def __init__(self, blocks: Sequence[int]) -> None:
+    def __init__(self, blocks: Sequence[int], *, shared: bool = False) -> None:
         super().__init__(trainable=False)
         weights = pretrained_weights(self.REPOSITORY)
         self._taps = tuple(blocks)
@@ -97,7 +102,9 @@ class Dino(keras.Layer):
         projection = "embeddings.patch_embeddings.projection"
         kernel = weights[f"{projection}.weight"].transpose(0, 2, 3, 1).reshape(self.WIDTH, -1)
         self.embed = FrozenLinear(kernel, weights[f"{projection}.bias"])
-        self.blocks = [DinoBlock(weights, f"encoder.layer.{number}") for number in range(max(blocks))]
+        made = _SHARED_BLOCKS if shared else []
+        made += [DinoBlock(weights, f"encoder.layer.{number}") for number in range(len(made), max(blocks))]
+        self.blocks = made[: max(blocks)]
         self.built = True
 
     def call(self, images: Tensor) -> list[Tensor]:
@@ -128,14 +135,13 @@ class Vgg(keras.Layer):
     """
 
     REPOSITORY = "timm/vgg16.tv_in1k"
-    _STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 
     def __init__(self, stages: int, last_layers: int = 3, poolings: int = 4) -> None:
         super().__init__(trainable=False)
         weights, self._poolings = pretrained_weights(self.REPOSITORY), poolings
         self.stages = [
             [FrozenLinear(weights[f"features.{number}.weight"], weights[f"features.{number}.bias"]) for number in stage]
-            for stage in (*self._STAGES[: stages - 1], self._STAGES[stages - 1][:last_layers])
+            for stage in (*_VGG_STAGES[: stages - 1], _VGG_STAGES[stages - 1][:last_layers])
         ]
         self.built = True
 
@@ -148,6 +154,37 @@ class Vgg(keras.Layer):
                 x = tf.nn.relu(layer(x))
             maps.append(x)
         return maps
+
+
+class TunedVgg(keras.Layer):
+    """VGG-16 to be trained further. Gives each stage's last activation, and then the last of those pooled.
+
+    Channels after the image's three start with no weight.
+    """
+
+    def __init__(self, extra_channels: int = 0) -> None:
+        super().__init__()
+        weights = pretrained_weights(Vgg.REPOSITORY)
+
+        def conv(number: int) -> Conv:
+            kernel = weights[f"features.{number}.weight"].transpose(2, 3, 1, 0)
+            kernel = np.pad(kernel, [(0, 0), (0, 0), (0, 0 if number else extra_channels), (0, 0)])
+            layer = Conv(kernel.shape[3], kernel_initializer="zeros")
+            layer.build((None, None, None, kernel.shape[2]))
+            layer.set_weights([kernel, weights[f"features.{number}.bias"]])
+            return layer
+
+        self.stages = [[conv(number) for number in stage] for stage in _VGG_STAGES]
+        self.built = True
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        x, maps = tf.concat([_imagenet_scaled(images[..., :3]), images[..., 3:]], axis=-1), []
+        for stage in self.stages:
+            for layer in stage:
+                x = tf.nn.relu(layer(x))
+            maps.append(x)
+            x = tf.nn.max_pool2d(x, 2, 2, "VALID")
+        return [*maps, x]
 
 
 class ResNet(keras.Layer):

@@ -103,6 +103,14 @@ class RunConfig(Settings):
         """The default folder under `runs/`."""
         return f"{self.task}-demo" if self.data == DEMO else self.task
 
+    @property
+    def needs_masks(self) -> bool:
+        return False
+
+    def implied(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The other defaults that the user's `changes` bring with them. The user's own values still win."""
+        return {}
+
     def completed(self, dataset: Dataset) -> Self:
         """With the settings that are left to the data filled in, so that the run folder needs nothing else."""
         return self

@@ -1,15 +1,19 @@
 """SavedModels that are checked, as a server would load them, before they take their place."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+import skimage.data
 import tensorflow as tf
 from tensorflow import Tensor
 
 from data_prep.files import staged
+from data_prep.geometry import resized
+from editcore.encoded import decoded
 
 Arrays = dict[str, Any]
 PHOTOS = tf.TensorSpec([None, None, None, 3], tf.uint8, "photos")
@@ -23,15 +27,21 @@ class Signature(NamedTuple):
     """Each is its inputs, and the uint8 outputs of the live model."""
 
 
-def write_saved_model(folder: Path, signatures: Mapping[str, Signature], networks: Sequence[keras.Layer]) -> None:
+def write_saved_model(
+    folder: Path, signatures: Mapping[str, Signature], networks: Sequence[keras.Layer], classes: Sequence[str]
+) -> None:
+    """The names of the `classes` go into a signature of that name, and into `assets.extra/classes.json`."""
     # Only the bare variables are tracked: with Keras's layers, the session loader fails on a missing variable.
     module = tf.Module()
     module.weights = [variable.value for network in networks for variable in network.weights]
     functions = {name: tf.function(one.serve, one.inputs, autograph=False) for name, one in signatures.items()}
+    functions["classes"] = tf.function(lambda: {"classes": tf.constant(list(classes))}, [], autograph=False)
     examples = [(name, *example) for name, signature in signatures.items() for example in signature.examples]
     with staged(folder) as draft:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(module, str(draft), functions, options)
+        (draft / "assets.extra").mkdir()
+        (draft / "assets.extra" / "classes.json").write_text(json.dumps(list(classes)) + "\n")
         served = run_saved_model(draft, [(name, inputs) for name, inputs, _ in examples])
         for outputs, (_, _, expected) in zip(served, examples, strict=True):
             for name, live in expected.items():
@@ -40,6 +50,31 @@ def write_saved_model(folder: Path, signatures: Mapping[str, Signature], network
                     raise RuntimeError(
                         f"The SavedModel's {name} differ from the live model's at the size {live.shape}."
                     )
+
+
+def encoded_signature(plain: Signature) -> Signature:
+    """`plain` for image files, by TensorFlow Serving's conventions for REST.
+
+    Every input has a row for each instance, and the names of binary values end in `_bytes`.
+    """
+    others = plain.inputs[1:]
+    batched = [spec.shape.rank > 1 for spec in others]
+
+    def edit(file: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
+        edited = plain.serve(
+            decoded(file)[None], *(x[None] if has else x for x, has in zip(rest, batched, strict=True))
+        )
+        return tf.io.encode_png(edited["photos"][0], 1), tf.io.encode_png(edited["masks"][0, ..., None], 1)
+
+    def serve(*rows: Tensor) -> Arrays:
+        files = tf.map_fn(lambda row: edit(*row), rows, fn_output_signature=(tf.string,) * 2, parallel_iterations=1)
+        return dict(zip(("photo_bytes", "mask_bytes"), files, strict=True))
+
+    rows = [
+        spec if has else tf.TensorSpec([None, *spec.shape], spec.dtype, spec.name)
+        for spec, has in zip(others, batched, strict=True)
+    ]
+    return Signature(serve, [tf.TensorSpec([None], tf.string, "photo_bytes"), *rows], ())
 
 
 def run_saved_model(folder: Path, requests: Sequence[tuple[str, Arrays]]) -> list[Arrays]:
@@ -64,6 +99,10 @@ def edit_batch(edit: Callable[..., tuple[Tensor, Tensor]], *batches: Tensor) -> 
 
 def require_same_shape(photos: Tensor, masks: Tensor) -> tf.Operation:
     return tf.Assert(tf.reduce_all(tf.shape(photos)[:3] == tf.shape(masks)), ["The masks' shape is not the photos'"])
+
+
+def sample_photo(height: int, width: int) -> np.ndarray:
+    return resized(skimage.data.astronaut(), height, width)
 
 
 def noise_cards(count: int, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:

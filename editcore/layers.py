@@ -15,6 +15,11 @@ def small_start() -> keras.Initializer:
     return keras.initializers.VarianceScaling(1 / 3, "fan_in", "uniform")
 
 
+def normal_start() -> keras.Initializer:
+    """Both papers' kernels."""
+    return keras.initializers.RandomNormal(0, 0.02)
+
+
 def leaky(x: Tensor) -> Tensor:
     return tf.nn.leaky_relu(x, 0.2)
 

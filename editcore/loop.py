@@ -1,6 +1,8 @@
 """The one training loop. It owns devices, checkpoints, resuming, logging, evaluation and export."""
 
+import errno
 import math
+import os
 import signal
 import threading
 import time
@@ -21,7 +23,8 @@ from editcore.report import write_report
 from editcore.run import Run
 from editcore.step import Stepper
 from editcore.task import Task
-from editcore.weights import load_variables, read_notes, save_variables
+from editcore.tensor_files import read_notes
+from editcore.weights import load_variables, save_variables
 
 
 class Trainer:
@@ -43,21 +46,34 @@ class Trainer:
 
         SIGTERM and Ctrl-C finish the step, save, and raise `KeyboardInterrupt`.
         """
-        with self._run.claimed(self._config, self.task.facts):
+        with self._exhaustion_explained(), self._run.claimed(self._config, self.task.facts):
+            self.task.begin(self._run)
             self._resume()
-            try:
-                with _deferred_signals() as interrupted:
-                    self._advance(steps or self._config.last_step, deadline, interrupted)
-                    self._save()
-            except tf.errors.ResourceExhaustedError as error:
-                raise UserError(
-                    f"Out of memory: lower batch_size from {self._config.batch_size} with --set."
-                ) from error
+            with _deferred_signals() as interrupted:
+                self._advance(steps or self._config.last_step, deadline, interrupted)
+                self._save()
             if interrupted.is_set():
                 raise KeyboardInterrupt(f"Saved step {self._step} in {self._run.folder}. The same command continues.")
-            if not any(row["step"] == self._step and "score" in row for row in self._run.metrics()):
+            evaluated = any(row["step"] == self._step and "score" in row for row in self._run.metrics())
+            if not (evaluated and self._run.report_file.is_file()):
                 self._evaluate()
             self.task.export(self._run)
+
+    @contextmanager
+    def _exhaustion_explained(self) -> Iterator[None]:
+        """TensorFlow has one kind of error for a full memory and a full disk."""
+        try:
+            yield
+        except (OSError, tf.errors.OpError, MemoryError) as error:
+            if any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+                raise UserError(
+                    f"There is no room left for {self._run.folder}. Make some, and the same command continues."
+                ) from error
+            if isinstance(error, tf.errors.ResourceExhaustedError | MemoryError):
+                raise UserError(
+                    f"Out of memory: lower batch_size from {self._config.batch_size} with --set, in a new --run."
+                ) from error
+            raise
 
     def _resume(self) -> None:
         if (latest := self._run.checkpoint("latest")).exists():
@@ -120,7 +136,7 @@ class Trainer:
         self._journal.show(self._step, result.sheet)
         held_out = {f"held_out/{name}": value for name, value in result.metrics.items()}
         self._journal.write(self._step, held_out | {"score": result.score})
-        write_report(self._run, best_step=int(read_notes(best)["step"]))
+        write_report(self._run, self._run.step("best"), result.edits)
         return result.score
 
     def _rank(self, notes: dict[str, str]) -> tuple[bool, float]:

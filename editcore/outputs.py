@@ -1,11 +1,10 @@
 """Editing a folder of photos: naming the outputs, overwriting nothing, and going on past a bad photo."""
 
 import json
-import re
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,10 @@ import cv2
 import numpy as np
 
 from data_prep.errors import UserError
+from data_prep.files import require_writable
+from data_prep.fitting import orientation_between
 from data_prep.geometry import bounding_box
-from data_prep.images import SUFFIXES, Photo, list_images, read_mask, write_mask, write_photo
+from data_prep.images import SUFFIXES, Photo, list_images, read_header, read_mask, upright, write_mask, write_photo
 
 
 def output_names(photos: Sequence[Path]) -> list[str]:
@@ -33,26 +34,9 @@ def output_names(photos: Sequence[Path]) -> list[str]:
     return names
 
 
-def folder_name(name: str) -> str:
-    """A class's name as one path component."""
-    return re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.', "_", name) or "_"
-
-
-def require_writable(outputs: Sequence[Path], inputs: Iterable[Path], *, overwrite: bool) -> None:
-    """Refuse, before anything is written, to replace an input, or any other file unless told to."""
-    protected, places = {path.resolve() for path in inputs}, Counter(path.resolve() for path in outputs)
-    for path in outputs:
-        if path.resolve() in protected:
-            raise UserError(f"{path} is an input, and would be replaced: choose another output folder.")
-        if places[path.resolve()] > 1:
-            raise UserError(f"Two outputs would both be {path}: give them different folders.")
-        if path.exists() and not overwrite:
-            raise UserError(f"{path} exists: choose another output folder, or give --overwrite.")
-
-
 def require_export_folder(folder: Path, *, overwrite: bool) -> None:
     contents = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
-    if contents - {"saved_model.pb", "fingerprint.pb", "variables", "assets"}:
+    if contents - {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}:
         raise UserError(f"{folder} holds other files than a SavedModel: choose another --out.")
     if contents and not overwrite:
         raise UserError(f"{folder} holds a SavedModel already: choose another --out, or give --overwrite.")
@@ -72,7 +56,11 @@ class Outputs:
         require_writable([*self._edits.values(), *self._used.values()], inputs, overwrite=flags.overwrite)
 
     def given_mask(self, photo: Path) -> np.ndarray | None:
-        return read_mask(mask_file(self._masks, photo, self._names[photo])) if self._masks else None
+        """One that was drawn on the photo as it is stored, lying on its side, is turned with it."""
+        if not self._masks:
+            return None
+        mask, header = read_mask(mask_file(self._masks, photo, self._names[photo])), read_header(photo)
+        return upright(mask, orientation_between(mask.shape, header) or 1)
 
     def write(self, photo: Path, edited: Photo, changed: np.ndarray) -> dict[str, Any]:
         """Gives what the photo's JSON line says of it."""
@@ -115,8 +103,11 @@ def edit_each(photos: Sequence[Path], edit: Callable[[Path], dict[str, Any]]) ->
     for photo in photos:
         try:
             print(json.dumps({"photo": str(photo)} | edit(photo)), flush=True)
-        except UserError as error:
-            failures.append(f"error: {error}" if str(photo) in str(error) else f"error: {photo}: {error}")
+        except BrokenPipeError:
+            raise
+        except Exception as error:  # be it the file, the memory or the output's format, the next photo may fare better
+            cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}".splitlines()[0]
+            failures.append(f"error: {cause}" if str(photo) in cause else f"error: {photo}: {cause}")
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0

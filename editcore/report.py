@@ -1,26 +1,30 @@
-"""`report.html`: one file that needs no network, with a run's curves and its samples over time."""
+"""`report.html`: one file that needs no network, with a run's curves, its samples over time and its edits."""
 
-import base64
 import io
+from collections.abc import Sequence
 from typing import Any
 
-import jinja2
+import numpy as np
 from matplotlib.figure import Figure
 
 from data_prep.demo import DEMO
 from data_prep.files import staged
+from editcore.pages import data_url, render
 from editcore.run import Run
+from editcore.task import ShownEdit
 
 _MOST_SHEETS = 12
 
 
-def write_report(run: Run, best_step: int) -> None:
+def write_report(run: Run, best_step: int, edits: Sequence[ShownEdit]) -> None:
     description, rows = run.description(), run.metrics()
     names = list(dict.fromkeys(name for row in rows for name in row if name not in ("step", "score", "seconds")))
     sheets = sorted(run.samples.glob("[0-9]*.jpg"), reverse=True)
     sheets = sheets[:: -(-len(sheets) // _MOST_SHEETS)]
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("editcore", "."), autoescape=True)
-    page = templates.get_template("report.html.jinja").render(
+    page = render(
+        "editcore",
+        "report.html.jinja",
+        edits=list(map(_shown, edits)),
         name=run.folder.resolve().name,
         description=description,
         demo=description["config"]["data"] == DEMO,
@@ -29,7 +33,7 @@ def write_report(run: Run, best_step: int) -> None:
         best_step=best_step,
         held_out=_curves(rows, [name for name in names if name.startswith("held_out/")]),
         training=_curves(rows, [name for name in names if not name.startswith("held_out/")]),
-        sheets=[(int(sheet.stem), _data_url("jpeg", sheet.read_bytes())) for sheet in sheets],
+        sheets=[(int(sheet.stem), data_url(sheet.read_bytes())) for sheet in sheets],
     )
     with staged(run.report_file) as draft:
         draft.write_text(page, encoding="utf-8")
@@ -49,8 +53,10 @@ def _curves(rows: list[dict[str, Any]], names: list[str]) -> str:
         axes.spines[["top", "right"]].set_visible(False)
     image = io.BytesIO()
     figure.savefig(image, format="png")
-    return _data_url("png", image.getvalue())
+    return data_url(image.getvalue(), "png")
 
 
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def _shown(edit: ShownEdit) -> dict[str, str]:
+    tint = np.dstack([np.full((*edit.mask.shape, 3), (255, 0, 110), np.uint8), 140 * (edit.mask > 0).astype(np.uint8)])
+    pictures = {"before": data_url(edit.before), "after": data_url(edit.after), "mask": data_url(tint, "png")}
+    return pictures | {"caption": edit.caption}

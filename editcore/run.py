@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import filelock
 
 from data_prep.errors import UserError
-from data_prep.files import staged
+from data_prep.files import RUNS, remove_drafts, staged
 from editcore.config import RunConfig
+from editcore.tensor_files import read_notes
 
 FORMAT = 1
-RUNS = Path("runs")
 _LIBRARIES = ("sceneedit", "tensorflow", "keras", "tensorpack", "numpy", "pillow", "opencv-python-headless")
 
 Config = TypeVar("Config", bound=RunConfig)
@@ -30,6 +30,7 @@ class Run:
         self.evaluation = self.folder / "evaluation"
         self.events = self.folder / "tensorboard"
         self.saved_model = self.folder / "saved_model" / "1"
+        self.finder_file = self.folder / "finder.safetensors"
         self.weights_file = self.folder / "weights.safetensors"
 
     @classmethod
@@ -51,8 +52,13 @@ class Run:
             raise UserError(f"{self.folder} has no {name} checkpoint yet: train it further.")
         return self.checkpoint(name)
 
-    def exported(self) -> Path:
-        """The weights file that a helper network's run ends with."""
+    def step(self, name: str) -> int:
+        """Of a checkpoint."""
+        return int(read_notes(self.trained(name))["step"])
+
+    def exported(self, kind: type[RunConfig]) -> Path:
+        """The weights file that a run of a helper network ends with."""
+        self.config(kind)
         if not self.weights_file.is_file():
             raise UserError(f"{self.folder} has no {self.weights_file.name}: that run has not finished training.")
         return self.weights_file
@@ -100,17 +106,27 @@ class Run:
     def claimed(self, config: RunConfig, facts: dict[str, int]) -> Iterator[None]:
         """Hold the folder for one training process, and start it if it is new."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
-        except filelock.Timeout as error:
-            raise UserError(f"Another process is training in {self.folder}.") from error
-        with lock:
+        with self._locked():
             self.require_free_for(config)
+            for folder in (self.folder, self.checkpoint("latest").parent, self.saved_model.parent, self.samples):
+                remove_drafts(folder)
             if not self.config_file.exists():
                 description = {"format": FORMAT, "config": config.model_dump(), "data": facts, "versions": _versions()}
                 with staged(self.config_file) as draft:
                     draft.write_text(json.dumps(description, indent=2) + "\n")
             yield
+
+    def require_idle(self) -> None:
+        if self.config_file.exists():
+            with self._locked():
+                pass
+
+    def _locked(self) -> AbstractContextManager[object]:
+        """The system frees the lock when its process dies."""
+        try:
+            return filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
+        except filelock.Timeout as error:
+            raise UserError(f"Another process is training in {self.folder}.") from error
 
 
 def _versions() -> dict[str, str]:

@@ -8,7 +8,8 @@ import keras
 
 from data_prep.errors import UserError
 from editcore.run import Config, Run
-from editcore.weights import load_variables, named_variables, read_notes, save_variables
+from editcore.tensor_files import read_notes
+from editcore.weights import load_variables, named_variables, save_variables
 
 Network = TypeVar("Network", bound=keras.Layer)
 

@@ -1,6 +1,6 @@
 """What a task gives the loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -75,6 +75,15 @@ class Losses(NamedTuple):
     """This batch's value for each memory, by the memory's name."""
 
 
+class ShownEdit(NamedTuple):
+    """For the report: two RGB pictures, and a mask of what was to be edited."""
+
+    caption: str
+    before: np.ndarray
+    after: np.ndarray
+    mask: np.ndarray
+
+
 @dataclass(frozen=True)
 class Evaluation:
     metrics: dict[str, float]
@@ -83,6 +92,7 @@ class Evaluation:
     """Lower is better; it chooses the best checkpoint."""
     sheet: np.ndarray = field(repr=False)
     """The same samples each time, as one RGB picture."""
+    edits: Sequence[ShownEdit] = field(default=(), repr=False)
 
 
 class Task(Protocol):
@@ -91,6 +101,10 @@ class Task(Protocol):
     memories: dict[str, Memory]
     facts: dict[str, int]
     """Counts about the data, such as photos used and left out, for the report."""
+
+    def begin(self, run: Run) -> None:
+        """Store in the run's folder whatever else than its checkpoints a later command needs."""
+        return
 
     def losses(self, batch: Batch, step: Tensor, random: Randomness, due: Due) -> Losses:
         """A pure function of the batch, the step, the variables and `random`, with fixed shapes.

@@ -1,16 +1,17 @@
-"""Variables by name, to and from safetensors files, which hold arrays and text and never code."""
+"""Variables by name, to and from safetensors files."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
-from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from data_prep.errors import UserError
 from data_prep.files import staged
+from editcore.tensor_files import open_tensors
 
 Variables = dict[str, Any]
 """Keras or TensorFlow variables, by name."""
@@ -37,27 +38,17 @@ def named_variables(node: Any, path: str = "") -> Variables:
 
 def save_variables(path: Path, variables: Variables, notes: Mapping[str, str], dtype: str | None = None) -> None:
     arrays = {name: np.array(variable.numpy(), dtype, order="C") for name, variable in variables.items()}
-    with staged(path) as draft:
-        draft.write_bytes(save(arrays, dict(notes)))
+    with staged(path) as draft, draft.open("wb") as file:
+        file.write(save(arrays, dict(notes)))
+        file.flush()
+        os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
 
 
 def load_variables(path: Path, variables: Variables) -> None:
     """Assign every one of `variables`; the file may hold more."""
-    with _open(path) as file:
+    with open_tensors(path) as file:
         stored = set(file.keys())
         for name, variable in variables.items():
             if name not in stored or tuple(file.get_slice(name).get_shape()) != tuple(variable.shape):
                 raise UserError(f"{path} does not fit this network: it has no {name} of shape {tuple(variable.shape)}.")
             variable.assign(file.get_tensor(name).astype(keras.backend.standardize_dtype(variable.dtype)))
-
-
-def read_notes(path: Path) -> dict[str, str]:
-    with _open(path) as file:
-        return file.metadata() or {}
-
-
-def _open(path: Path) -> Any:
-    try:
-        return safe_open(path, "numpy")
-    except (OSError, SafetensorError) as error:
-        raise UserError(f"Cannot read the weights in {path}: {error}.") from error

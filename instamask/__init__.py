@@ -6,8 +6,8 @@ result = translator.translate(image, to="sheep", boxes=[(x0, y0, x1, y1)])
 
 from typing import TYPE_CHECKING
 
+from data_prep.environment import on_demand
 from data_prep.errors import UserError
-from editcore.environment import on_demand
 
 if TYPE_CHECKING:
     from instamask.translator import Translation, Translator

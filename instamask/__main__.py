@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
-from editcore.commands import Parser, add_editing_flags, run_command
+from data_prep.commands import Parser, count, run_command
+from editcore.flags import add_editing_flags
+from instamask.supervision import GROUP, GROUP_HELP, SUPERVISIONS
 
 
 def box(text: str) -> tuple[float, ...]:
@@ -22,15 +24,16 @@ def parse_flags() -> argparse.Namespace:
 
     masks = commands.add_parser("masks", help="write a dataset's masks as OUT/<class>/<stem>.png")
     masks.add_argument("--data", required=True, metavar="DIR")
-    masks.add_argument("--supervision", required=True, metavar="NAME", help="grabcut, box or full")
+    masks.add_argument("--supervision", required=True, choices=[name for name in SUPERVISIONS if name != "none"])
     masks.add_argument("--classes", required=True, nargs="+", metavar="C")
     masks.add_argument("--split", metavar="S", help="default: every photo")
+    masks.add_argument("--group", type=count, default=GROUP, metavar="N", help=GROUP_HELP)
 
     translate = commands.add_parser("translate", help="edit photos at full size, into OUT/<stem>.png")
     add_editing_flags(translate)
     translate.add_argument("--to", required=True, metavar="CLASS")
-    where = translate.add_mutually_exclusive_group(required=True)
-    where.add_argument("--box", type=box, nargs="+", action="extend", metavar="X0,Y0,X1,Y1", help="one for each object")
+    where = translate.add_mutually_exclusive_group()
+    where.add_argument("--box", type=box, nargs="+", action="extend", metavar="X0,Y0,X1,Y1", help="default: find them")
     where.add_argument("--mask", type=Path, metavar="FILE|DIR", help="a mask, or a folder of <stem>.png masks")
 
     export = commands.add_parser("export", help="write OUT/saved_model.pb")
@@ -39,13 +42,14 @@ def parse_flags() -> argparse.Namespace:
         command.add_argument("--run", help="default: the newest translation run under runs/")
         command.add_argument("--checkpoint", choices=("best", "latest"), default="best")
     for command in (masks, translate):
-        command.add_argument(
-            "--mask-run", metavar="RUN", help="your own --task grabcut run, instead of the shipped one"
-        )
+        command.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
     for command in (masks, translate, export):
         command.add_argument("--out", required=True, type=Path)
         command.add_argument("--overwrite", action="store_true", help="replace earlier output")
-    return parser.parse_args()
+    flags = parser.parse_args()
+    if flags.command == "translate" and flags.mask_run and not (flags.box or flags.mask):
+        parser.error("--mask-run turns boxes into masks, so it goes with --box")
+    return flags
 
 
 def main() -> None:

@@ -1,17 +1,22 @@
 """The translator's settings and presets. Nothing here imports TensorFlow."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
-from data_prep import demo
+from data_prep.check import require_photos
 from data_prep.errors import UserError, unknown
-from data_prep.records import Dataset, require_photos
+from data_prep.records import Dataset
 from editcore.config import Adam, RunConfig, Settings
-from instamask.masks import Supervision, mask_source
+from instamask.masks import mask_source
+from instamask.supervision import GROUP, Supervision
 
 Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+Start = Literal["small", "normal"]
+"""Kernels start with a variance that suits their fan-in, or as N(0, 0.02)."""
+Model = Literal["objects", "texture", "photos", "cyclegan", "fourth_channel", "attention"]
 
 
 class GeneratorConfig(Settings):
@@ -34,6 +39,9 @@ class GeneratorConfig(Settings):
     slope: float = Field(default=0.2, ge=0, lt=1)
     """Of the activation below zero."""
     affine: bool = True
+    start: Start = "small"
+    skips: bool = False
+    """Join each doubling with the encoder's map of its size. Only models without a mask encoder have this."""
 
     @property
     def reduction(self) -> int:
@@ -65,6 +73,11 @@ class DiscriminatorConfig(Settings):
     dino_size: int = Field(default=112, gt=0, multiple_of=14)
     dino_width: PositiveInt = 128
     augmentation: float = Field(default=1.0, ge=0, le=2)
+    start: Start = "small"
+    relativistic: bool = True
+    """Otherwise, plain least squares."""
+    matched: Literal["channels", "maps"] = "channels"
+    """What feature matching compares: each channel's mean, or whole maps."""
 
     @model_validator(mode="after")
     def _stages_match(self) -> Self:
@@ -90,6 +103,8 @@ class LossWeights(Settings):
     """Eq. 6."""
     feature_matching: NonNegativeFloat = 1.0
     """Eq. 7."""
+    mask_gan: NonNegativeFloat = 0.0
+    """Eq. 1 with one more discriminator, on masks alone (section 6.1)."""
     dino_gan: NonNegativeFloat = 1.0
     """Eq. 1, the mean over the heads on DINO."""
     dino_matching: NonNegativeFloat = 20.0
@@ -104,7 +119,7 @@ class TranslateConfig(RunConfig):
 
     task: Literal["translate"] = "translate"
     batch_size: PositiveInt = 8
-    """Objects in each direction."""
+    """Objects or photos in each direction."""
     schedule_steps: PositiveInt = 1200
     polish_steps: NonNegativeInt = 150
     """In these, half the translations are judged in their partners' scenes, to discourage painting scenery."""
@@ -113,12 +128,20 @@ class TranslateConfig(RunConfig):
     target: str = ""
     supervision: Supervision = "grabcut"
     mask_run: str = ""
+    group: NonNegativeInt = GROUP
+    """The photos that cosegmentation learns a class from: 0 is all of them, and 1 a partner for each photo."""
+    model: Model = "objects"
+    """`objects` draws each object anew, and `texture` repaints it in its own outline. The rest redraw whole photos:
+    `photos` as in the paper, `cyclegan` without masks, and `fourth_channel` and `attention` as in its section 6.1."""
     size: PositiveInt = 128
     smallest_object: PositiveInt = 40
     """Smaller objects, in pixels along their longer side, are not trained on. They are still edited."""
     exemplar_share: float = Field(default=0.65, gt=0, le=1)
     """Of a class's whole, unoccluded objects, the most typical share is what translations should look like."""
+    identity_share: float = Field(default=0.5, gt=0, le=1)
+    """Of a batch, the share that the identity losses are taken on."""
     feature_decay: float = Field(default=0.99, ge=0, lt=1)
+    """Of the real features' moving average in eq. 7. With 0, they are this batch's."""
     generator_decay: float = Field(default=0.98, ge=0, lt=1)
     generator: GeneratorConfig = GeneratorConfig()
     discriminator: DiscriminatorConfig = DiscriminatorConfig()
@@ -134,6 +157,26 @@ class TranslateConfig(RunConfig):
             )
         return self
 
+    @model_validator(mode="after")
+    def _model_fits(self) -> Self:
+        if self.has_masks == (self.supervision == "none"):
+            raise ValueError(f"model={self.model} does not go with the supervision {self.supervision}")
+        if stray := [name for name in _UNDEFINED[self.model] if getattr(self.loss, name)]:
+            raise ValueError(f"model={self.model} has no loss.{stray[0]}, so that must be 0")
+        return self
+
+    @property
+    def per_object(self) -> bool:
+        return self.model in ("objects", "texture")
+
+    @property
+    def has_masks(self) -> bool:
+        return self.model not in ("cyclegan", "attention")
+
+    @property
+    def needs_masks(self) -> bool:
+        return self.supervision == "full"
+
     @property
     def classes(self) -> tuple[str, str]:
         return self.source, self.target
@@ -145,7 +188,27 @@ class TranslateConfig(RunConfig):
 
     @property
     def run_name(self) -> str:
-        return "-".join([super().run_name, *(re.sub(r"\W+", "_", name) for name in self.classes), self.supervision])
+        names = [re.sub(r"\W+", "_", name) for name in self.classes]
+        unusual = [word for word in (self.preset, self.model) if word not in ("fast", "objects", "photos", "cyclegan")]
+        return "-".join([super().run_name, *names, self.supervision, *unusual])
+
+    def implied(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        model = changes.get("model", "cyclegan" if changes.get("supervision") == "none" else self.model)
+        if model == self.model or model not in _UNDEFINED:
+            return {}
+        implied = {"model": model, "polish_steps": 0} | {f"loss.{name}": 0 for name in _UNDEFINED[model]}
+        if model in ("cyclegan", "attention"):
+            implied["supervision"] = "none"
+        if model in ("cyclegan", "fourth_channel", "attention"):
+            implied |= _CYCLEGAN[self.preset]
+        return implied | _MODEL_CHANGES.get(model, {})
+
+    def completed(self, dataset: Dataset) -> Self:
+        """Data of two classes names the source and the target itself."""
+        if len(dataset.classes) != 2 or (self.source and self.target):
+            return self
+        others = [name for name in dataset.classes if name not in self.classes]
+        return self.changed({"source": self.source or others[0], "target": self.target or others[-1]})
 
     def check(self, dataset: Dataset) -> None:
         if not (self.source and self.target):
@@ -162,24 +225,117 @@ class TranslateConfig(RunConfig):
             require_photos(masks.usable(photos, name))
 
 
-PRESETS = {"fast": TranslateConfig()}
+_PARTNER_LOSSES = ("partner_mask", "partner_colour", "partner_features")
+_MASK_LOSSES = ("mask_cycle", "mask_identity", "mask_gan", "context")
+_UNDEFINED = {
+    "objects": (),
+    "photos": _PARTNER_LOSSES,
+    "fourth_channel": _PARTNER_LOSSES,
+    **dict.fromkeys(("texture", "cyclegan", "attention"), _PARTNER_LOSSES + _MASK_LOSSES),
+}
+"""The losses that mean nothing under each model."""
 
-DEMO_CHANGES: dict[str, Any] = {
-    "source": demo.CLASSES[0],
-    "target": demo.CLASSES[1],
-    "size": 64,
-    "batch_size": 4,
-    "schedule_steps": 300,
-    "polish_steps": 0,
-    "evaluate_every": 100,
-    "generator_decay": 0.95,
-    "generator.image_encoder": (16, 32, 64),
-    "generator.mask_encoder": (8, 16, 32),
-    "generator.image_decoder": (64, 32),
-    "generator.mask_decoder": (32, 16),
-    "discriminator.dino_blocks": (2, 4),
-    "discriminator.dino_size": 70,
-    "discriminator.dino_width": 64,
-    "loss.partner_colour": 8.0,
+_CYCLEGAN: dict[str, dict[str, Any]] = {
+    "fast": {"loss.cycle": 10, "loss.identity": 5, "generator.skips": True},
+    "paper": {
+        "loss.cycle": 10,
+        "loss.identity": 5,
+        "loss.feature_matching": 0,
+        "discriminator.relativistic": False,
+        "discriminator.scales": (1,),
+    },
+}
+_MODEL_CHANGES: dict[str, dict[str, Any]] = {
+    "texture": {
+        "size": 160,
+        "batch_size": 4,
+        "loss.cycle": 2,
+        "loss.identity": 1,
+        "generator.skips": True,
+        "discriminator.dino_blocks": (2, 4, 6),
+    },
+    # CycleGAN's weights, shared among four channels
+    "fourth_channel": {
+        "loss.cycle": 7.5,
+        "loss.mask_cycle": 2.5,
+        "loss.identity": 3.75,
+        "loss.mask_identity": 1.25,
+        "loss.context": 0,
+    },
+    "attention": {"loss.identity": 0},
+}
+
+_PAPER_ADAM = Adam(rate=2e-4, beta2=0.999, floor=0)
+_PAPER_WIDTHS = (64, 128, 256)
+_EPOCH = 2647  # the paper's giraffe photos
+
+PRESETS = {
+    "fast": TranslateConfig(),
+    "paper": TranslateConfig(
+        preset="paper",
+        model="photos",
+        size=200,
+        group=1,
+        batch_size=1,
+        schedule_steps=200 * _EPOCH,
+        polish_steps=0,
+        evaluate_every=_EPOCH,
+        identity_share=1,
+        generator_decay=0,
+        generator=GeneratorConfig(
+            image_encoder=_PAPER_WIDTHS,
+            mask_encoder=_PAPER_WIDTHS,
+            stem_kernel=7,
+            stem_stride=1,
+            encoder_blocks=9,
+            trunk_dilations=(),
+            image_decoder=(128, 64),
+            mask_decoder=(128, 64),
+            upsampling="transposed",
+            output_kernel=7,
+            reflect=True,
+            slope=0,
+            affine=False,
+            start="normal",
+        ),
+        discriminator=DiscriminatorConfig(
+            scales=(1, 2, 4),
+            image_encoder=_PAPER_WIDTHS,
+            mask_encoder=_PAPER_WIDTHS,
+            head_width=512,
+            head_kernel=4,
+            affine=False,
+            dino_blocks=(),
+            augmentation=0,
+            start="normal",
+            matched="maps",
+        ),
+        loss=LossWeights(
+            **dict.fromkeys(("mask_cycle", "identity", "mask_identity", "context", "feature_matching"), 10),
+            **dict.fromkeys(("dino_gan", "dino_matching", *_PARTNER_LOSSES), 0),
+        ),
+        optimizer=_PAPER_ADAM,
+        discriminator_optimizer=_PAPER_ADAM,
+    ),
+}
+
+DEMO_CHANGES: dict[str, dict[str, Any]] = {
+    "fast": {
+        "size": 64,
+        "batch_size": 4,
+        "schedule_steps": 300,
+        "polish_steps": 0,
+        "evaluate_every": 100,
+        "generator_decay": 0.95,
+        "generator.image_encoder": (16, 32, 64),
+        "generator.mask_encoder": (8, 16, 32),
+        "generator.image_decoder": (64, 32),
+        "generator.mask_decoder": (32, 16),
+        "discriminator.dino_blocks": (2, 4),
+        "discriminator.dino_size": 70,
+        "discriminator.dino_width": 64,
+        "loss.partner_colour": 8.0,
+    },
+    "paper": {"size": 64, "schedule_steps": 300, "evaluate_every": 100},
 }
 """Drawn creatures need less of everything than photos do."""

@@ -1,7 +1,6 @@
-"""From one class's photos to the framed objects that the translator trains on."""
+"""From a photo and its object map to the framed objects that the translator trains on."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -9,16 +8,13 @@ import numpy as np
 import tensorflow as tf
 from skimage import measure
 from tensorflow import Tensor
-from tqdm import tqdm
 
 from data_prep.cache import cached_image
 from data_prep.geometry import bounding_box, longer_side
-from data_prep.images import read_photo
-from data_prep.records import Record
+from data_prep.records import Instance
 from editcore.inpaint.filler import Filler
 from instamask.config import TranslateConfig
 from instamask.frames import MARGIN, Frame
-from instamask.masks import MaskSource
 
 ROOM = 1.125
 """A cutout is this much wider than its frame, so that samples can be zoomed and shifted."""
@@ -35,41 +31,32 @@ class Cutout:
 
 
 class Cutter:
-    def __init__(self, config: TranslateConfig, masks: MaskSource, filler: Filler) -> None:
-        self._config, self._masks, self._method = config, masks, filler.method
-        self._fill = tf.function(filler.__call__, input_signature=[_PHOTO, _MASK], autograph=False)
+    """Without a `filler`, objects keep their outlines, and a cutout's background is the photo itself."""
+
+    def __init__(self, config: TranslateConfig, filler: Filler | None) -> None:
+        self._config, self._method = config, filler and filler.method
+        self._fill = filler and tf.function(filler.__call__, input_signature=[_PHOTO, _MASK], autograph=False)
         self._frame = tf.function(self._framed, input_signature=[_PHOTO, _MASK, _PHOTO], autograph=False)
 
-    def cutouts(self, records: Sequence[Record], name: str) -> tuple[list[Cutout], Counter[str]]:
-        """The objects of a class, and how many photos were used, or left out for what reason."""
-        cutouts: list[Cutout] = []
-        counts: Counter[str] = Counter()
-        for record in tqdm(records, desc=f"Masking {name}", unit="photo", mininterval=1):
-            found, outcome = self._of_photo(record, name)
-            cutouts += found
-            counts[f"photos {outcome}"] += 1
-        return cutouts, counts
-
-    def _of_photo(self, record: Record, name: str) -> tuple[list[Cutout], str]:
-        numbers = [
-            number
-            for number, instance in enumerate(record.objects(name), start=1)
-            if not instance.crowd and longer_side(instance.box) >= self._config.smallest_object
+    def __call__(self, photo: np.ndarray, objects: np.ndarray, instances: Sequence[Instance]) -> list[Cutout]:
+        """Those of a map's objects that are large enough, by their annotated boxes if they have any."""
+        smallest, hole = self._config.smallest_object, objects > 0
+        masks = {number: objects == number for number in np.unique(objects[hole])}
+        instances = instances or [Instance("", bounding_box(objects == n + 1)) for n in range(objects.max())]
+        chosen = [n for n in masks if not instances[n - 1].crowd and longer_side(instances[n - 1].box) >= smallest]
+        background = self._background(photo, hole) if chosen else photo
+        return [
+            Cutout(
+                self._frame(photo, masks[number], background).numpy(),
+                longer_side(bounding_box(masks[number])) >= 1.4 * smallest and stands_free(masks[number], hole),
+            )
+            for number in chosen
         ]
-        if not numbers:
-            return [], "left out for having only small objects or crowds"
-        photo = read_photo(record.path).pixels
-        objects = self._masks.of_record(photo, record, name)
-        cutouts = list(self._of_objects(photo, objects, numbers))
-        return cutouts, "trained on" if cutouts else "left out for an empty mask"
 
-    def _of_objects(self, photo: np.ndarray, objects: np.ndarray, numbers: list[int]) -> Iterator[Cutout]:
-        hole = objects > 0
-        background = cached_image("fills", self._method, [photo, hole], lambda: self._fill(photo, hole).numpy())
-        for number in numbers:
-            if (mask := objects == number).any():
-                large = longer_side(bounding_box(mask)) >= 1.4 * self._config.smallest_object
-                yield Cutout(self._frame(photo, mask, background).numpy(), large and stands_free(mask, hole))
+    def _background(self, photo: np.ndarray, hole: np.ndarray) -> np.ndarray:
+        if not (self._method and (fill := self._fill)):
+            return photo
+        return cached_image("fills", self._method, [photo, hole], lambda: fill(photo, hole).numpy())
 
     def _framed(self, photo: Tensor, mask: Tensor, background: Tensor) -> Tensor:
         frame, size = Frame.around(mask, MARGIN * ROOM), round(self._config.size * ROOM)

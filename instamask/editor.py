@@ -1,24 +1,32 @@
 """The one graph that edits a photo, for the command line, Python, evaluation and the SavedModel.
 
 The source objects' hole is filled first. Then each object is translated in a frame of its own, and painted over the
-filled photo, from the back of the scene to the front.
+filled photo, from the back of the scene to the front. The models of whole photos have a simpler graph of their own.
 """
 
 import tensorflow as tf
 from tensorflow import Tensor
 
+from data_prep.images import MOST_NUMBERS
 from editcore.detail import borrowed_detail, crisply_enlarged
 from editcore.inpaint.filler import Filler
 from editcore.layers import signed, unsigned
 from editcore.windows import bounds, cut, extent, grown, number_regions, numbers_in, paste, resample
+from instamask.config import TranslateConfig
 from instamask.frames import Frame
 from instamask.networks import Pair
 
 _GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
-_MOST_NUMBERS = 127
 _SPECK = 6  # a piece this many times smaller than the largest is a speck
+_SIGNATURE = [
+    tf.TensorSpec([None, None, 3], tf.uint8),
+    tf.TensorSpec([None, None], tf.int32),
+    tf.TensorSpec([], tf.int32),
+]
+_REDRAWN = 24.0  # where a whole photo's colours move by this many levels, most of its old fine detail goes
 
 
+@tf.function(input_signature=[tf.TensorSpec([None, None], tf.uint8)], autograph=False)
 def number_objects(mask: Tensor) -> Tensor:
     """An int32 object map from a uint8 mask.
 
@@ -27,7 +35,7 @@ def number_objects(mask: Tensor) -> Tensor:
     """
     levels = tf.cast(mask, tf.int32)
     peak = tf.reduce_max(levels)
-    numbered = (peak <= _MOST_NUMBERS) & (tf.size(numbers_in(levels)) > 1)
+    numbered = (peak <= MOST_NUMBERS) & (tf.size(numbers_in(levels)) > 1)
     return tf.cond(numbered, lambda: levels, lambda: number_regions(2 * levels > peak, _GAP))
 
 
@@ -40,21 +48,18 @@ def without_specks(shape: Tensor) -> Tensor:
 
 
 class Editor:
-    def __init__(self, generators: Pair, filler: Filler, size: int) -> None:
-        self.generators, self.filler, self._size = generators, filler, size
-        signature = [
-            tf.TensorSpec([None, None, 3], tf.uint8),
-            tf.TensorSpec([None, None], tf.int32),
-            tf.TensorSpec([], tf.int32),
-        ]
-        self.edit = tf.function(self._edit, input_signature=signature, autograph=False)
-        self.number_objects = tf.function(number_objects, [tf.TensorSpec([None, None], tf.uint8)], autograph=False)
+    """Without a `filler`, the old objects are only painted over."""
+
+    def __init__(self, generators: Pair, filler: Filler | None, size: int) -> None:
+        self._generators, self._filler, self._size = generators, filler, size
+        self.networks = [generators, *([filler.network] if filler else [])]
+        self.edit = tf.function(self._edit, _SIGNATURE, autograph=False)
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """Turn each object of the map into one of class number `target`. Gives the photo and their 0/255 mask."""
         numbers = numbers_in(objects)
         feet = tf.map_fn(lambda number: bounds(objects == number)[1][0], numbers)
-        canvas = tf.pad(self.filler(photo, objects > 0), [[0, 0], [0, 0], [0, 1]])
+        canvas = tf.pad(self._filler(photo, objects > 0) if self._filler else photo, [[0, 0], [0, 0], [0, 1]])
         canvas = tf.foldl(
             lambda painted, number: self._paint(painted, photo, objects == number, target),
             tf.gather(numbers, tf.argsort(feet, stable=True)),
@@ -67,7 +72,7 @@ class Editor:
         """`canvas`, which is RGB and the new objects' mask, with one more object."""
         frame = Frame.around(mask)
         inputs = signed(frame.image(photo, self._size))[None], signed(frame.mask(mask, self._size))[None]
-        outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self.generators.of])
+        outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
         colours, shape = (frame.turned(output[0]) for output in outputs)
 
         size = tf.stack([frame.side] * 2)
@@ -96,3 +101,40 @@ class Editor:
             return crisply_enlarged(colours, size, points) + borrowed_detail(colours, donor, barred, points)
 
         return tf.cond(frame.side > self._size, enlarged, lambda: tf.gather_nd(resample(colours, size), points))
+
+
+class PhotoEditor:
+    """The photo is stretched to the generator's size, and keeps its fine detail wherever that changes it little.
+
+    A model that `reads_masks` redraws the whole photo. For any other, the objects only say where its work may show.
+    """
+
+    def __init__(self, generators: Pair, size: int, *, reads_masks: bool) -> None:
+        self._generators, self._size, self._reads_masks = generators, size, reads_masks
+        self.networks = [generators]
+        self.edit = tf.function(self._edit, _SIGNATURE, autograph=False)
+
+    def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        square, size, chosen = [self._size] * 2, extent(photo), objects[..., None] > 0
+        small = tf.clip_by_value(resample(photo, square), 0, 255)
+        inputs = signed(small)[None], 2 * resample(tf.cast(chosen, tf.uint8), square, "bilinear")[None] - 1
+        colours, shape = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
+        redrawn = unsigned(colours[0])
+        change = grown(tf.reduce_mean(tf.abs(redrawn - small), axis=-1, keepdims=True), 1)
+        kept = tf.image.resize(tf.exp(-tf.square(change / _REDRAWN)), size)
+        image = resample(redrawn, size) + kept * (tf.cast(photo, tf.float32) - resample(small, size))
+        shows = tf.reduce_any(chosen) if self._reads_masks else chosen
+        mask = shows & (tf.image.resize(shape[0], size) > 0)
+        return tf.where(shows, tf.saturate_cast(tf.round(image), tf.uint8), photo), 255 * tf.cast(
+            mask[..., 0], tf.uint8
+        )
+
+
+def make_editor(config: TranslateConfig, generators: Pair, filler: Filler | None) -> Editor | PhotoEditor:
+    if config.per_object:
+        return Editor(generators, filler, config.size)
+    return PhotoEditor(generators, config.size, reads_masks=config.has_masks)
+
+
+def filler_for(config: TranslateConfig) -> Filler | None:
+    return Filler.load() if config.model == "objects" else None

@@ -1,30 +1,27 @@
 """`eval_tf.py --kid`: a run's translations of photos that it never trained on, beside two yardsticks."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from data_prep.images import Photo, read_photo, write_photo
 from data_prep.records import Dataset, Record
+from data_prep.tables import table
 from editcore.metrics.imagenet import preference
 from editcore.metrics.inception import EXTRACTOR, RESIZE, Description, Inception
 from editcore.metrics.kid import compare
-from editcore.outputs import folder_name
-from editcore.sheets import contact_sheet
-from editcore.tables import table
 from instamask.masks import mask_source
 from instamask.protocol import CROP_RULE, ObjectCrop, iou
+from instamask.sheets import SHOWN, pairs_sheet, sheet_file
 from instamask.translator import Translation, Translator
 
 VIEWS = ("crops", "photos")
 ROWS = ("translated", "untranslated", "real")
 _MOST_REAL = 100  # train photos in the real-against-real yardstick
-_SHOWN = 20
 
 Shot = tuple[np.ndarray, ObjectCrop]
 
@@ -48,31 +45,38 @@ class Fidelity:
         self.background += int(outside.sum())
 
     def summary(self) -> dict[str, float | None]:
-        """PSNR is of the pooled error, and None where that is 0."""
+        """PSNR is of the pooled error, and None where that is 0. A model without masks leaves no background."""
         error = self.squared_error / max(self.background, 1)
         return {
             "background_psnr": float(10 * np.log10(255**2 / error)) if error else None,
-            "background_changed": self.changed / max(self.background, 1),
-            "mask_iou": float(np.mean(self.ious)),
+            "background_changed": self.changed / self.background if self.background else None,
+            "mask_iou": float(np.mean(self.ious)) if self.ious else None,
         }
 
 
 class Evaluator:
     def __init__(self, translator: Translator, dataset: Dataset, split: str, seed: int) -> None:
         self._translator, self._dataset, self._split, self._seed = translator, dataset, split, seed
-        self._masks = mask_source(translator.config.supervision, translator.config.mask_run)
-        self._inception = Inception()
+        config, self._inception = translator.config, Inception()
+        coseg = config.supervision == "coseg"
+        self._masks = translator.coseg if coseg else mask_source(config.supervision, config.mask_run)
 
-    def evaluate(self, sheets: Path) -> dict[str, Any]:
-        """Both directions. The first 20 crops of each are drawn into the folder `sheets`."""
+    def evaluate(self, folder: Path) -> dict[str, Any]:
+        """Both directions. The first 20 edits of each are drawn into `folder`."""
         first, second = classes = self._translator.config.classes
-        untouched = {name: self._describe(_shots(self._dataset.select(self._split, name), name)) for name in classes}
-        directions = [self._direction(*pair, untouched, sheets) for pair in ((first, second), (second, first))]
+        untouched = {
+            name: self._describe(_shots(self._dataset.select(self._split, name), name), self._inception.recall)
+            for name in classes
+        }
+        directions = [self._direction(*pair, untouched, folder) for pair in ((first, second), (second, first))]
+        view = "crops" if all(direction["crops"]["translated"] for direction in directions) else "photos"
         return {
-            "kid": float(np.mean([direction["crops"]["translated"]["kid"] for direction in directions])),
+            "kid": float(np.mean([direction[view]["translated"]["kid"] for direction in directions])),
+            "view": view,
             "step": self._translator.step,
             "data": str(self._dataset.root),
             "split": self._split,
+            "seed": self._seed,
             "extractor": EXTRACTOR,
             "resize": RESIZE,
             "crop_rule": CROP_RULE,
@@ -80,33 +84,31 @@ class Evaluator:
         }
 
     def _direction(
-        self, source: str, target: str, untouched: dict[str, dict[str, Description]], sheets: Path
+        self, source: str, target: str, untouched: dict[str, dict[str, Description]], folder: Path
     ) -> dict[str, Any]:
         photos = self._dataset.select(self._split, source)
         usable, fidelity = self._masks.usable(photos, source), Fidelity()
         shown: list[list[np.ndarray]] = []
         train = [record for record in self._dataset.records if record.split == "train" and target in record.labels]
+        real = _shots(train[:_MOST_REAL] if self._split != "train" else [], target)
         sets = {
-            "translated": self._describe(self._edits(usable, source, target, fidelity, shown)),
+            "translated": self._describe(
+                self._edits(usable, source, target, fidelity, shown), self._inception.describe
+            ),
             "untranslated": untouched[source],
-            "real": self._describe(_shots(train[:_MOST_REAL] if self._split != "train" else [], target)),
+            "real": self._describe(real, self._inception.recall),
         }
         if shown:
-            rows = [
-                [pair[side] for pair in shown[start : start + 10]]
-                for start in range(0, len(shown), 10)
-                for side in (0, 1)
-            ]
-            write_photo(sheets / f"{self._split}-to-{folder_name(target)}.png", Photo(contact_sheet(rows)))
+            write_photo(sheet_file(folder, self._split, target), Photo(pairs_sheet(shown)))
         counts = {
             "edited": len(fidelity.ious),
             "empty_masks": len(usable) - len(fidelity.ious),
             "unannotated": len(photos) - len(usable),
+            "shown": len(shown),
         }
         scores = {
             view: {
-                row: self._score(untouched[target][view], views[view], source, target, row)
-                for row, views in sets.items()
+                row: self._score(untouched[target][view], views[view], source, target) for row, views in sets.items()
             }
             for view in VIEWS
         }
@@ -115,19 +117,21 @@ class Evaluator:
     def _edits(
         self, records: Sequence[Record], source: str, target: str, fidelity: Fidelity, shown: list[list[np.ndarray]]
     ) -> Iterator[Shot]:
-        """A photo whose mask is empty is left out."""
-        shots = zip(
-            tqdm(records, f"{source} to {target}", leave=False, disable=None), _shots(records, source), strict=True
-        )
-        for record, (photo, crop) in shots:
-            result = self._translator.translate_objects(photo, target, self._masks.of_record(photo, record, source))
+        """A photo whose mask is empty counts as it is, so that every supervision is measured on the same photos."""
+        translator = self._translator
+        for record, photo, objects in self._masks.of_records(records, source):
+            if translator.config.has_masks:
+                result = translator.translate_objects(photo, target, objects)
+            else:
+                result = translator.translate(photo, target)
             if result.objects:
                 fidelity.add(photo, result)
-                if crop.large_enough and len(shown) < _SHOWN:
-                    shown.append([crop(photo), crop(result.image)])
-                yield result.image, crop
+            crop = ObjectCrop.of(photo, record.objects(source))
+            if (crop.large_enough or not record.instances) and len(shown) < SHOWN:
+                shown.append([crop(photo), crop(result.image)])
+            yield result.image, crop
 
-    def _describe(self, shots: Iterable[Shot]) -> dict[str, Description]:
+    def _describe(self, shots: Iterable[Shot], describe: Callable[..., Description]) -> dict[str, Description]:
         """Whole photos stream through Inception; only their small crops are held."""
         crops = []
 
@@ -137,13 +141,11 @@ class Evaluator:
                     crops.append(crop(photo))
                 yield photo
 
-        return {"photos": self._inception.describe(photos()), "crops": self._inception.describe(crops)}
+        return {"photos": describe(photos()), "crops": describe(crops)}
 
-    def _score(
-        self, real: Description, other: Description, source: str, target: str, row: str
-    ) -> dict[str, Any] | None:
-        """None for the real yardstick of data that has no train split to draw it from."""
-        if row == "real" and len(other.features) < 2:
+    def _score(self, real: Description, other: Description, source: str, target: str) -> dict[str, Any] | None:
+        """None for the crops of data without boxes, and for the real yardstick of data without a train split."""
+        if min(len(real.features), len(other.features)) < 2:
             return None
         distance = compare(real.features, other.features, seed=self._seed)
         return asdict(distance) | {"target_preferred": preference(other.logits, target, source)}
@@ -151,9 +153,8 @@ class Evaluator:
 
 def _shots(records: Iterable[Record], name: str) -> Iterator[Shot]:
     for record in records:
-        if instances := record.objects(name):
-            photo = read_photo(record.path).pixels
-            yield photo, ObjectCrop.of(photo, instances)
+        photo = read_photo(record.path).pixels
+        yield photo, ObjectCrop.of(photo, record.objects(name))
 
 
 def describe_run(result: dict[str, Any]) -> str:
@@ -184,7 +185,7 @@ def describe_run(result: dict[str, Any]) -> str:
             table(
                 ["direction", "background PSNR", "background changed", "mask IoU", "edited", "empty masks"], fidelity
             ),
-            f"KID × 100 on {result['split']} crops, mean of both directions: {100 * result['kid']:.2f} "
+            f"KID × 100 on {result['split']} {result['view']}, mean of both directions: {100 * result['kid']:.2f} "
             f"(step {result['step']})",
         ]
     )

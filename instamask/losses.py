@@ -21,6 +21,12 @@ def relativistic_loss(favoured: Tensor, other: Tensor) -> Tensor:
     return (above + below) / 2
 
 
+def least_squares_losses(real: Tensor, fake: Tensor) -> tuple[Tensor, Tensor]:
+    """Eq. 1 as printed, which is CycleGAN's and InstaGAN's: the discriminator's loss, halved, and the generator's."""
+    discriminator = (tf.reduce_mean(tf.square(real - 1)) + tf.reduce_mean(tf.square(fake))) / 2
+    return discriminator, tf.reduce_mean(tf.square(fake - 1))
+
+
 def l1_loss(first: Tensor, second: Tensor) -> Tensor:
     """The cycle and identity losses, on images and on masks (eq. 2 to 5)."""
     return tf.reduce_mean(tf.abs(first - second))

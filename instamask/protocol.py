@@ -24,7 +24,10 @@ class ObjectCrop:
 
     @classmethod
     def of(cls, photo: np.ndarray, instances: Sequence[Instance]) -> "ObjectCrop":
+        """With no boxes, the window is the whole photo, which does not count as a crop."""
         height, width = photo.shape[:2]
+        if not instances:
+            return cls((0, 0, width, height), large_enough=False)
         box = max(instances, key=lambda instance: (not instance.crowd, area(instance.box))).box
         side = max(round(min(1.9 * longer_side(box), height, width)), 1)
         left = int(np.clip(round((box[0] + box[2] - side) / 2), 0, width - side))

@@ -1,4 +1,4 @@
-"""Training samples: for each direction, a source object and its partner."""
+"""Training samples: for each direction, a source and a real one of the other class, its partner."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,9 @@ import numpy as np
 
 from data_prep.sampling import Draw, Sample
 from instamask.cutouts import Cutout
+
+PHOTO_ROOM = 1.1
+"""A photo is stretched to this many times the crop that is taken of it: 220 px for 200, as in InstaGAN."""
 
 
 @dataclass(frozen=True)
@@ -39,3 +42,21 @@ class PairSampler:
         top, left = np.clip((room - side) / 2 + draw.rng.uniform(-1, 1, 2) * amount * side / 4, 0, room - side).round()
         window = cutout.layers[int(top) : int(top) + side, int(left) : int(left) + side]
         return cv2.resize(window, (self._size, self._size), interpolation=cv2.INTER_CUBIC)
+
+
+class PhotoSampler:
+    """Gives "source" and "partner", each uint8 [direction, size, size, 4]: random crops of photos with their masks.
+
+    As in CycleGAN, there is one photo of each class, which is one direction's source and the other's partner.
+    """
+
+    def __init__(self, classes: Sequence[Sequence[np.ndarray]], size: int) -> None:
+        self._classes, self._size = classes, size
+
+    def __call__(self, draw: Draw) -> Sample:
+        crops = []
+        for stream, photos in enumerate(self._classes):
+            layers = photos[draw.index(len(photos), stream)]
+            top, left = draw.rng.integers(len(layers) - self._size + 1, size=2)
+            crops.append(layers[top : top + self._size, left : left + self._size][:, :: -1 if draw.chance(0.5) else 1])
+        return {"source": np.stack(crops[::-1]), "partner": np.stack(crops)}

@@ -6,18 +6,23 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import tensorflow as tf
+from tensorflow import Tensor
 
 from data_prep.errors import UserError
 from data_prep.geometry import area, pixel_window
 from data_prep.images import checked_mask, require_rgb
 from data_prep.records import Box, Instance
-from editcore.inpaint.filler import Filler
 from editcore.run import Run
-from editcore.weights import load_variables, named_variables, read_notes
+from editcore.weights import load_variables, named_variables
+from editcore.windows import extent
 from instamask.config import TranslateConfig
-from instamask.editor import Editor
-from instamask.masks import MaskSource, mask_source
-from instamask.networks import generator_pair
+from instamask.editor import Editor, PhotoEditor, filler_for, make_editor, number_objects
+from instamask.masks.box import BoxMasks
+from instamask.masks.coseg import CosegMasks
+from instamask.masks.grabcut import GrabCutMasks
+from instamask.masks.source import FromAnnotations
+from instamask.variants import generator_pair
 
 
 @dataclass(frozen=True)
@@ -39,30 +44,46 @@ class Translation:
 class Translator:
     """Turns objects of either of a run's two classes into the other."""
 
-    def __init__(self, config: TranslateConfig, editor: Editor, step: int, mask_run: str | Path | None = None) -> None:
-        self.config, self.editor, self.step, self._mask_run = config, editor, step, mask_run
+    def __init__(self, run: Run, editor: Editor | PhotoEditor, step: int, mask_run: str | Path | None = None) -> None:
+        self.config, self.editor, self.step = run.config(TranslateConfig), editor, step
+        self._run, self._mask_run = run, mask_run
+        self.can_find = not self.config.has_masks or run.finder_file.is_file()
 
     @classmethod
     def load(cls, run: str | Path, *, checkpoint: str = "best", mask_run: str | Path | None = None) -> "Translator":
         """`checkpoint` is "best" or "latest". `mask_run` is a `--task grabcut` run that turns boxes into masks."""
         config, weights = Run(run).config(TranslateConfig), Run(run).trained(checkpoint)
-        generators = generator_pair(config.generator)
+        generators = generator_pair(config)
         load_variables(weights, named_variables(generators, "generators_average"))
-        return cls(config, Editor(generators, Filler.load(), config.size), int(read_notes(weights)["step"]), mask_run)
+        editor = make_editor(config, generators, filler_for(config))
+        return cls(Run(run), editor, Run(run).step(checkpoint), mask_run)
 
     def translate(
         self, image: np.ndarray, to: str, *, boxes: Sequence[Box] | None = None, mask: np.ndarray | None = None
     ) -> Translation:
-        """Replace the objects in `boxes`, each (x0, y0, x1, y1) in pixels, or in `mask`, by ones of class `to`."""
-        self.config.class_number(to)
+        """Replace objects by ones of class `to`: those in `boxes`, each (x0, y0, x1, y1) in pixels, or in `mask`.
+
+        With neither, it finds the objects of its other class.
+        """
+        target = self.config.class_number(to)
         require_rgb(image)
-        if boxes is not None and mask is None:
-            instances = [Instance("", _checked(box, *image.shape[:2])) for box in boxes]
-            return self.translate_objects(image, to, self._box_masks.object_map(image, instances))
-        if mask is None or boxes is not None:
-            raise UserError("Say where the objects are with either boxes or a mask.")
-        objects = self.editor.number_objects(checked_mask(mask, image))
-        return self.translate_objects(image, to, objects.numpy())
+        if boxes is not None and mask is not None:
+            raise UserError("Say where the objects are with either boxes or a mask, not both.")
+        if boxes is not None:
+            objects = self.box_masks.object_map(image, [Instance("", _checked(b, *image.shape[:2])) for b in boxes])
+        elif mask is not None:
+            objects = number_objects(checked_mask(mask, image)).numpy()
+        else:
+            objects = self.find(image, 1 - target).numpy()
+        return self.translate_objects(image, to, objects)
+
+    def find(self, photo: Tensor, number: Tensor) -> Tensor:
+        """The object map of a class, eagerly or in a graph. To a model without masks, the whole photo is one object."""
+        if not self.config.has_masks:
+            return tf.ones(extent(photo), tf.int32)
+        finder = self.coseg.finder
+        concepts = np.stack([finder.concepts[name] for name in self.config.classes])
+        return finder.find(photo, tf.gather(concepts, number), np.False_)
 
     def translate_objects(self, image: np.ndarray, to: str, objects: np.ndarray) -> Translation:
         """`objects` is an integer map: 0 on the background, and a number of its own on each object."""
@@ -73,10 +94,21 @@ class Translator:
         return Translation(edited, mask, source.astype(np.uint8) * 255, changed, len(np.unique(objects[source])))
 
     @cached_property
-    def _box_masks(self) -> MaskSource:
-        """Boxes are treated as in training. A run that learned from human masks gets Deep GrabCut's."""
-        supervision = "grabcut" if self._mask_run or self.config.supervision == "full" else self.config.supervision
-        return mask_source(supervision, self._mask_run or self.config.mask_run)
+    def coseg(self) -> CosegMasks:
+        """Cosegmentation, with what it learned of both classes in training."""
+        if not self._run.finder_file.is_file():
+            raise UserError(
+                f"{self._run.folder} cannot find objects by itself: give boxes or a mask. "
+                "To add that, repeat the run's training command, which trains no further."
+            )
+        return CosegMasks(self._run.finder_file)
+
+    @cached_property
+    def box_masks(self) -> FromAnnotations:
+        """Boxes are filled for a run that knows only such masks, or none. For any other, Deep GrabCut refines them."""
+        if self._mask_run or self.config.supervision == "grabcut":
+            return GrabCutMasks(self._mask_run or self.config.mask_run)
+        return BoxMasks() if self.config.supervision in ("box", "none") else GrabCutMasks()
 
 
 def _checked(box: Box, height: int, width: int) -> Box:

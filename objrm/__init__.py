@@ -5,8 +5,8 @@ result = objrm.Remover.load().remove(image, ["person"])
 
 from typing import TYPE_CHECKING
 
+from data_prep.environment import on_demand
 from data_prep.errors import UserError
-from editcore.environment import on_demand
 
 if TYPE_CHECKING:
     from objrm.remover import Removal, Remover

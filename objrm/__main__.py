@@ -1,9 +1,10 @@
-"""Remove objects from photos, or export a remover."""
+"""Remove objects from photos, export a remover, or have people judge removals."""
 
 import argparse
 from pathlib import Path
 
-from editcore.commands import Parser, add_editing_flags, run_command
+from data_prep.commands import Parser, count, run_command
+from editcore.flags import add_editing_flags
 
 
 def parse_flags() -> argparse.Namespace:
@@ -24,7 +25,22 @@ def parse_flags() -> argparse.Namespace:
         command.add_argument("--checkpoint", choices=("latest", "best"), default="latest")
         command.add_argument("--out", required=True, type=Path)
         command.add_argument("--overwrite", action="store_true", help="replace earlier output")
+
+    study = commands.add_parser("study", help="make a blinded page on which people judge several models' edits")
+    study.add_argument("edits", nargs="+", type=Path, metavar="DIR", help="each holds one model's edits of the photos")
+    study.add_argument("--class", dest="name", default="person", metavar="C", help="what was removed (default: person)")
+    study.add_argument("--count", type=count, default=100, metavar="N", help="photos to show (default: 100)")
+    study.add_argument("--seed", type=count, default=0, help="chooses them")
+    study.add_argument("--out", required=True, type=Path, help="gets study.html for the judges, and key.json for you")
+
+    score = commands.add_parser("score", help="score the files that a study's judges saved")
+    score.add_argument("answers", nargs="+", type=Path, metavar="ANSWERS.json")
+    score.add_argument("--key", required=True, type=Path, metavar="key.json")
+    score.add_argument("--json", type=Path, metavar="FILE", help="also write the result here")
+
     flags = parser.parse_args()
+    if flags.command == "study" and not flags.count:
+        parser.error("--count cannot be zero")
     if flags.command == "remove" and flags.exact and not flags.mask:
         parser.error("--exact goes with --mask")
     return flags

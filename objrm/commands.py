@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import objrm
+from data_prep.files import require_writable
 from data_prep.images import read_photo
+from editcore.comparison import write_result
 from editcore.outputs import Outputs, edit_each, edited_photo, require_export_folder
 from objrm.classes import class_numbers
 from objrm.models import model_config
@@ -32,4 +34,20 @@ def export(flags: Namespace) -> None:
     from objrm.export import export_saved_model
 
     export_saved_model(remover, flags.out.resolve())
-    print(f"Wrote {flags.out / 'saved_model.pb'}. It matches the live model at two sizes.")
+    print(f"Wrote {flags.out / 'saved_model.pb'}. It matches the live model.")
+
+
+def study(flags: Namespace) -> None:
+    from objrm.study.page import write_study
+
+    page, key = write_study(flags.edits, flags.name, flags.count, flags.seed, flags.out)
+    print(f"Give each judge {page}. Keep {key} from them: it says whose each picture is.")
+
+
+def score(flags: Namespace) -> None:
+    from objrm.study.scoring import describe_study, score_study
+
+    require_writable([flags.json] if flags.json else [], [flags.key, *flags.answers], overwrite=True)
+    print(describe_study(result := score_study(flags.key, flags.answers)))
+    if flags.json:
+        write_result(flags.json, result)

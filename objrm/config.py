@@ -8,10 +8,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 
 from data_prep.demo import DEMO
 from data_prep.errors import UserError
+from data_prep.files import folder_name
 from data_prep.geometry import largest_cover
 from data_prep.records import Dataset, Record
 from editcore.config import Adam, Settings
-from editcore.outputs import folder_name
 from editcore.run import Run
 from objrm.labelled import LabelledConfig
 from objrm.priors import prior_photos
@@ -232,4 +232,4 @@ PRESETS = {
     ),
 }
 
-DEMO_CHANGES = {"schedule_steps": 400, "evaluate_every": 200}
+DEMO_CHANGES = {preset: {"schedule_steps": 400, "evaluate_every": 200} for preset in PRESETS}

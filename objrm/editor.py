@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
+from data_prep.images import MOST_NUMBERS
 from editcore.inpaint.filler import RIM, Filler
 from editcore.layers import signed, unsigned
 from editcore.windows import extent, resample
@@ -74,4 +75,4 @@ def binarised(mask: Tensor) -> Tensor:
     """A mask whose values stay under 128 numbers its objects. Any other is cut at half its peak, to drop a halo."""
     levels = tf.cast(mask, tf.int32)
     peak = tf.reduce_max(levels)
-    return levels > tf.where(peak < 128, 0, peak // 2)
+    return levels > tf.where(peak <= MOST_NUMBERS, 0, peak // 2)

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import skimage.data
 import tensorflow as tf
 from tensorflow import Tensor
 
-from data_prep.geometry import resized
 from editcore.export import (
     MASKS,
     PHOTOS,
     Arrays,
     Signature,
     edit_batch,
+    encoded_signature,
     noise_cards,
     require_same_shape,
+    sample_photo,
     write_saved_model,
 )
 from objrm.classes import spellings
@@ -27,9 +27,10 @@ from objrm.remover import Removal, Remover
 def export_saved_model(remover: Remover, folder: Path) -> None:
     """Write `folder/saved_model.pb`, once each signature has matched the live model."""
     signatures = {"serving_default": _by_class(remover)}
+    signatures["encoded"] = encoded_signature(signatures["serving_default"])
     if isinstance(remover.editor, Editor):
         signatures["fill"] = _by_mask(remover, remover.editor)
-    write_saved_model(folder, signatures, remover.editor.networks)
+    write_saved_model(folder, signatures, remover.editor.networks, remover.classes)
 
 
 def _by_class(remover: Remover) -> Signature:
@@ -45,7 +46,7 @@ def _by_class(remover: Remover) -> Signature:
 
     examples = []
     for count, height, width in ((2, 96, 128), (1, 420, 333)):
-        photos = np.stack([resized(skimage.data.astronaut(), height, width)] * count)
+        photos = np.stack([sample_photo(height, width)] * count)
         live = [remover.remove(photos[0], remover.classes)] * count
         examples.append(({"photos": photos, "classes": list(remover.classes)}, _outputs(live)))
     return Signature(serve, [PHOTOS, tf.TensorSpec([None], tf.string, "classes")], examples)

@@ -3,8 +3,9 @@
 from collections import Counter
 from typing import Self
 
+from data_prep.check import require_photos
 from data_prep.errors import UserError
-from data_prep.records import NO_CLASS, Dataset, Record, hold_out, require_photos
+from data_prep.records import NO_CLASS, Dataset, Record, hold_out
 from editcore.config import RunConfig
 from objrm.classes import chosen_classes
 
@@ -14,7 +15,9 @@ class LabelledConfig(RunConfig):
     """By default Pascal's 20 if the data has them all, and else all of the data's."""
 
     def completed(self, dataset: Dataset) -> Self:
-        return self.changed({"classes": chosen_classes(self.classes, dataset.classes)})
+        used = {name for record in dataset.records for name in record.labels}
+        known = [name for name in dataset.classes if self.classes or name in used]
+        return self.changed({"classes": chosen_classes(self.classes, known)})
 
     def photos(self, dataset: Dataset) -> list[Record]:
         return dataset.select("train")

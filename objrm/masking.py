@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.affinity import Affinity
 from editcore.layers import rescaled, signed
 from editcore.randomness import Randomness
 from editcore.task import Batch, Due, Losses, Update
@@ -12,7 +13,6 @@ from objrm.classifying import Classifying
 from objrm.config import RemoveConfig
 from objrm.networks import make_backbone, make_masker
 from objrm.networks.critics import ShapeCritic
-from objrm.networks.fast import Affinity
 from objrm.priors import SIDE
 
 _PENALTY = 10.0

@@ -40,7 +40,7 @@ def box_prior(number: int, rng: np.random.Generator) -> np.ndarray:
 
 def prior_photos(data: str, classes: Sequence[str]) -> list[tuple[str, list[Record]]]:
     """For each class, its name in the prior's dataset and the photos there in which it has masks."""
-    dataset = read_dataset(data)
+    dataset = read_dataset(data, masks=True)
     names = [spelled_as(name, dataset.classes) or name for name in classes]
     found = [(name, [record for record in dataset.records if record.has_masks(name)]) for name in names]
     if missing := [name for name, records in found if not records]:

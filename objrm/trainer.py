@@ -10,10 +10,11 @@ from data_prep.geometry import shrunk
 from data_prep.images import read_photo
 from data_prep.records import Dataset
 from data_prep.sampling import Sampler
+from data_prep.sheets import captioned, contact_sheet
+from editcore.randomness import Randomness
 from editcore.run import Run
-from editcore.sheets import captioned, contact_sheet
 from editcore.shipping import export_network
-from editcore.task import Evaluation, Task
+from editcore.task import Batch, Due, Evaluation, Losses, ShownEdit, Task
 from editcore.weights import load_variables, named_variables
 from objrm.config import RemoveConfig
 from objrm.export import export_saved_model
@@ -37,17 +38,20 @@ def prepare(config: RemoveConfig, dataset: Dataset) -> Callable[[], Task]:
     return partial(RemoveTask, config, sampler, LabelledPhotos(held_out[:_MOST_HELD_OUT], config), facts)
 
 
-class RemoveTask:
+class RemoveTask(Task):
     def __init__(self, config: RemoveConfig, sampler: Sampler, held_out: LabelledPhotos, facts: dict[str, int]) -> None:
         self._config, self._held_out = config, held_out
         objective = TwoStages(config) if config.stages == 2 else OneStage(config)
         self._remover, self._presence = Remover(config, objective.editor), objective.presence
 
-        self.sampler, self.facts, self.losses = sampler, facts, objective.losses
+        self.sampler, self.facts, self._losses = sampler, facts, objective.losses
         self.updates, self.memories = objective.updates, objective.memories
         if config.start_from:
             networks = {name: self.updates[name].network for name in ("masker", "classifier") if name in self.updates}
             load_variables(Run(config.start_from).trained("latest"), named_variables(networks))
+
+    def losses(self, batch: Batch, step: tf.Tensor, random: Randomness, due: Due) -> Losses:
+        return self._losses(batch, step, random, due)
 
     def evaluate(self) -> Evaluation:
         """Labels show whether the right classes are found, but not how well they are masked: look at the sheet."""
@@ -58,14 +62,16 @@ class RemoveTask:
         scores = np.concatenate(chunks)
         metrics = label_scores(scores, photos.labels)
         shown = np.argsort(~photos.labels.any(axis=1), kind="stable")[:_SHOWN]
-        sheet = contact_sheet(list(zip(*map(self._before_and_after, shown), strict=True)), 192)
-        return Evaluation(metrics, 1 - metrics.get("map", 0.0), sheet)
+        edits = list(map(self._edit, shown))
+        columns = [[captioned(edit.before, [edit.caption]), edit.mask / 255, edit.after] for edit in edits]
+        sheet = contact_sheet(list(zip(*columns, strict=True)), 192)
+        return Evaluation(metrics, 1 - metrics.get("map", 0.0), sheet, edits)
 
-    def _before_and_after(self, number: int) -> list[np.ndarray]:
+    def _edit(self, number: int) -> ShownEdit:
         photo = shrunk(read_photo(self._held_out.paths[number]).pixels, 256)
         name = self._config.classes[self._held_out.labels[number].argmax()]
         result = self._remover.remove(photo, [name])
-        return [captioned(photo, [name]), result.object_mask / 255, result.image]
+        return ShownEdit(name, photo, result.image, result.object_mask)
 
     def export(self, run: Run) -> None:
         if self._config.stages == 2 and self._config.inpainter.training == "fixed":

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -6,8 +7,8 @@ import pytest
 from hypothesis import settings
 
 from data_prep.demo import write_demo
+from data_prep.environment import load_tensorflow
 from data_prep.readers import read_dataset
-from editcore.environment import load_tensorflow
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -61,6 +62,7 @@ def tiny(demo):
     """For each task, a config that trains in seconds."""
     from editcore.inpaint.config import InpaintConfig
     from instamask.config import TranslateConfig
+    from instamask.coseg.config import CosegConfig
     from instamask.grabcut.config import GrabCutConfig
     from objrm.config import RemoveConfig
     from objrm.judge.config import JudgeConfig
@@ -91,6 +93,7 @@ def tiny(demo):
         "loss.partner_colour": 20,
     }
     grabcut = {"sizes": (56,), "blocks": (1,), "width": 32, "schedule_steps": 60, "optimizer.rate": 4e-3}
+    coseg = {"size": 112, "group_size": 112, "dino_block": 2, "width": 8, "schedule_steps": 80, "optimizer.rate": 0.01}
     inpaint = {"size": 32, "width": 8, "blocks": 1, "critic_width": 4, "critic_blocks": (1,), "adversarial_from": 1}
     remove = {
         "dino_block": 1,
@@ -111,6 +114,7 @@ def tiny(demo):
         "judge": JudgeConfig().changed(shared | {"size": 64, "schedule_steps": 100}).completed(demo),
         "translate": TranslateConfig().changed(shared | translate),
         "grabcut": GrabCutConfig().changed(shared | grabcut),
+        "coseg": CosegConfig().changed(shared | coseg),
         "inpaint": InpaintConfig().changed(shared | inpaint),
     }
 
@@ -177,6 +181,21 @@ def remover(removal_run):
 def loaded_remover(remover, monkeypatch):
     """Commands get the shared remover, whose graph is traced already."""
     monkeypatch.setattr(type(remover), "load", lambda *_, **__: remover)
+
+
+@pytest.fixture
+def page():
+    """A tab of a real browser. Any request beyond the file that it opens, and any script error, fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        tab, trouble = playwright.chromium.launch(executable_path=chromium).new_page(offline=True), []
+        tab.on("request", lambda request: request.url.startswith(("file:", "blob:")) or trouble.append(request.url))
+        tab.on("pageerror", lambda error: trouble.append(error))
+        yield tab
+    assert not trouble
 
 
 @pytest.fixture

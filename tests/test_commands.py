@@ -10,8 +10,9 @@ from PIL import Image
 
 import eval_tf
 import train_tf
+from data_prep.files import folder_name
 from data_prep.images import read_mask, read_photo
-from editcore.outputs import folder_name, output_names
+from editcore.outputs import output_names
 from editcore.run import Run
 from instamask.__main__ import main as instamask
 from instamask.config import TranslateConfig
@@ -57,10 +58,10 @@ def workspace(demo, tmp_path):
         (["--data", "unboxed"], "needs boxes"),
         (["--data", "mine"], "has no boxes"),
         (["--data", "unmasked", "--supervision", "full"], "needs human masks"),
-        (["--data", "absent"], "missing: "),
+        (["--data", "absent"], "demo-train-003.png is missing"),
         (["--run", "other"], "another config (seed is 5 there, not 0)"),
         (["--run", "mine"], "neither empty nor a run folder"),
-        (["--supervision", "grabkut"], "supervision='grabkut'"),
+        (["--supervision", "grabkut"], "invalid choice: 'grabkut'"),
         (["--set", "sizes=64"], "Did you mean 'size'?"),
         (["--steps", "0"], "--steps must be above 0"),
     ],
@@ -74,6 +75,25 @@ def test_a_mistake_in_training_is_one_line_and_changes_nothing(workspace, demo, 
     assert cause in message
     assert snapshot(workspace) == before
     assert not (workspace / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train_tf --help",
+        "train_tf --task translate --supervision grabkut",
+        "eval_tf --table",
+        "sweep_tf nothing",
+        "instamask.__main__ translate --box 1,2",
+        "objrm.__main__ --help",
+        "data_prep.__main__ check",
+    ],
+)
+def test_help_and_mistakes_in_flags_load_no_large_library(line):
+    module, *arguments = line.split()
+    code = f"import atexit, sys, {module} as m; atexit.register(lambda: print(*sys.modules)); m.main()"
+    loaded = subprocess.run([sys.executable, "-c", code, *arguments], cwd=ROOT, capture_output=True, text=True).stdout
+    assert "argparse" in loaded.split() and not {"numpy", "pydantic", "tensorflow"}.intersection(loaded.split())
 
 
 def test_a_dry_run_prints_the_config_without_tensorflow(tmp_path):

@@ -1,24 +1,35 @@
 """The loop's own behaviour, on a task that fits a line."""
 
+import errno
+import itertools
 import json
 import os
+import pickle
 import signal
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from safetensors.numpy import load_file
 
 from data_prep.errors import UserError
+from editcore import report
 from editcore.config import Adam, RunConfig
 from editcore.devices import Devices
 from editcore.loop import Trainer
 from editcore.run import Run
 from editcore.step import Stepper, learning_rate
-from editcore.task import Buffer, Evaluation, Losses, MovingAverage, Update
-from editcore.weights import read_notes
+from editcore.task import Buffer, Evaluation, Losses, MovingAverage, Task, Update
+from editcore.tensor_files import read_notes
+
+
+class Killed(BaseException):
+    pass
 
 
 class LineConfig(RunConfig):
@@ -28,7 +39,7 @@ class LineConfig(RunConfig):
 CONFIG = LineConfig(batch_size=2, schedule_steps=60, log_every=2, evaluate_every=4, precision="float32")
 
 
-class Line:
+class Line(Task):
     def __init__(self, scores=(), poison_at=-1):
         self.net, self.average = keras.layers.Dense(1), keras.layers.Dense(1)
         for layer in (self.net, self.average):
@@ -135,6 +146,62 @@ def test_the_clock_stops_a_run_cleanly(run):
 def test_a_folder_takes_one_trainer_at_a_time(run):
     with run.claimed(CONFIG, {}), pytest.raises(UserError, match="Another process"):
         trainer(run).train(1)
+
+
+def test_a_busy_folder_is_refused_before_any_work(run):
+    with run.claimed(CONFIG, {}), pytest.raises(UserError, match="Another process"):
+        run.require_idle()
+    run.require_idle()
+
+
+@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), Killed()])
+def test_a_run_resumes_exactly_from_a_failure_at_any_write(tmp_path, monkeypatch, failure):
+    """A kill is a failure after which nothing is cleaned up."""
+    monkeypatch.setattr(report, "_curves", lambda *_: "")
+    config, rename = CONFIG.changed({"evaluate_every": 2}), Path.replace
+    learner = trainer(straight := Run(tmp_path / "straight"), config)
+    start = {name: variable.numpy() for name, variable in learner.stepper.state().items()}
+
+    def train(run, fail_at=None):
+        """As a new process would, but with the step traced already. Gives the number of files written."""
+        writes = itertools.count()
+
+        def failing(draft, path):
+            if next(writes) == fail_at:
+                raise failure
+            return rename(draft, path)
+
+        for name, variable in learner.stepper.state().items():
+            variable.assign(start[name])
+        learner._run, learner._unlogged = run, []
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", failing)
+            if fail_at is not None and isinstance(failure, Killed):
+                patch.setattr(tempfile.TemporaryDirectory, "cleanup", lambda self: self._finalizer.detach())
+            learner.train(4)
+        return next(writes)
+
+    for place in range(train(straight)):
+        run = Run(tmp_path / str(place))
+        with pytest.raises((Killed, UserError), match="^$|no room left"):
+            train(run, place)
+        train(run)
+        np.testing.assert_equal(*(load_file(one.checkpoint("latest")) for one in (run, straight)))
+        assert [row["step"] for row in run.metrics() if "error" in row] == [2, 4]
+        assert run.report_file.exists() and run.checkpoint("best").exists()
+        assert not list(run.folder.rglob(".partial*"))
+
+
+def test_a_pickle_in_a_checkpoints_place_is_refused_unopened(run, tmp_path):
+    class Opens:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    trainer(run).train(1)
+    run.checkpoint("latest").write_bytes(pickle.dumps(Opens()))
+    with pytest.raises(UserError, match="Cannot read the weights"):
+        trainer(run).train(2)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_batch_must_divide_among_the_devices(run, two_replicas):

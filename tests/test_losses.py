@@ -9,8 +9,7 @@ from pytest import approx
 
 from editcore.inpaint import losses as inpaint
 from instamask import losses
-from instamask.grabcut.samples import settle_void
-from instamask.grabcut.trainer import cross_entropy, soft_iou
+from instamask.outlines import cross_entropy, settle_void, soft_iou
 
 
 def t(*values):
@@ -30,6 +29,11 @@ def test_relativistic_loss():
 
 def test_relativistic_loss_sees_only_differences():
     assert float(losses.relativistic_loss(t(8, 8), t(7, 7))) == 0
+
+
+def test_plain_least_squares():
+    discriminator, generator = losses.least_squares_losses(tf.constant([1.0, 3.0]), tf.constant([0.0, -2.0]))
+    assert (float(discriminator), float(generator)) == ((2 + 2) / 2, (1 + 9) / 2)
 
 
 def test_l1_loss():

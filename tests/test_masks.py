@@ -7,13 +7,13 @@ from data_prep.errors import UserError
 from data_prep.images import read_photo
 from data_prep.readers import read_dataset
 from data_prep.records import Instance
-from editcore.inpaint.filler import Filler
 from editcore.loop import Trainer
 from editcore.run import Run
-from instamask.cutouts import Cutout, Cutter, stands_free
+from instamask.cutouts import Cutout, stands_free
 from instamask.masks import mask_source
 from instamask.masks.evaluate import evaluate_masks
 from instamask.masks.grabcut import GrabCutMasks
+from instamask.material import Material
 from instamask.partners import assign_partners
 
 
@@ -26,8 +26,32 @@ def test_boxes_are_clipped_and_the_smaller_wins():
 
 
 def test_the_shipped_grabcut_beats_the_box_and_people_agree_with_themselves(demo):
-    iou = {name: evaluate_masks(demo, name, None, "val")["mean_iou"] for name in ("box", "grabcut", "full")}
-    assert iou["box"] < 0.6 and iou["grabcut"] > 0.8 and iou["full"] == 1
+    iou = {
+        name: evaluate_masks(demo, mask_source(name), None, "val")["mean_iou"]
+        for name in ("none", "box", "grabcut-classic", "grabcut", "full")
+    }
+    assert iou["none"] == 0 and iou["box"] < 0.6 and iou["full"] == 1
+    assert iou["grabcut"] > 0.8 and iou["grabcut-classic"] > 0.7
+
+
+def test_classic_grabcut_gives_the_same_on_any_number_of_threads(demo, monkeypatch, tmp_path):
+    def masks(workers):
+        monkeypatch.setenv("SCENEEDIT_CACHE", str(tmp_path / str(workers)))
+        source = mask_source("grabcut-classic")
+        source.workers = workers
+        return [objects for *_, objects in source.of_records(demo.select("val", "longneck"), "longneck")]
+
+    np.testing.assert_array_equal(masks(1), masks(3))
+
+
+@pytest.mark.parametrize(
+    ("size", "box"), [((1, 1), (0, 0, 1, 1)), ((40, 40), (0, 0, 40, 40)), ((3, 900), (5, 0, 890, 2))]
+)
+def test_classic_grabcut_takes_any_box(size, box):
+    photo = np.zeros((*size, 3), np.uint8)
+    photo[size[0] // 4 : size[0] // 2 + 1, size[1] // 4 : size[1] // 2 + 1] = 255
+    objects = mask_source("grabcut-classic").object_map(photo, [Instance("a", box)])
+    assert objects[size[0] // 3, size[1] // 3] == 1
 
 
 def test_masks_are_cached_by_content(demo, monkeypatch, tmp_path):
@@ -51,17 +75,18 @@ def test_masks_are_cached_by_content(demo, monkeypatch, tmp_path):
 
 
 def test_a_photo_with_an_empty_mask_is_left_out_and_counted(demo, tiny):
-    records = demo.select("train", "longneck")[:2]
+    records = demo.select("train", "longneck")[:3]
     records[0] = dataclasses.replace(records[0], instances=(Instance("longneck", (200, 200, 300, 300)),))
-    cutouts, counts = Cutter(tiny["translate"], mask_source("box"), Filler.load()).cutouts(records, "longneck")
-    assert len(cutouts) == 1
-    assert counts == {"photos left out for an empty mask": 1, "photos trained on": 1}
+    material = Material(tiny["translate"], mask_source("box"), None)
+    material.add("longneck", records, {})
+    counts = {"photos left out for an empty mask": 1, "photos trained on": 2, "objects": 2}
+    assert material.facts == {f"longneck: {what}": count for what, count in counts.items()}
 
 
 def test_grabcut_learns_and_its_run_gives_masks(tiny, make_task, demo, tmp_path):
     run = Run(tmp_path)
     Trainer(make_task("grabcut"), tiny["grabcut"], run).train()
-    assert evaluate_masks(demo, "grabcut", None, "val", str(run.folder))["mean_iou"] > 0.7
+    assert evaluate_masks(demo, mask_source("grabcut", run.folder), None, "val")["mean_iou"] > 0.7
     assert str(demo.root.parent).encode() not in run.weights_file.read_bytes()
 
 
@@ -95,5 +120,5 @@ def test_partners_have_like_outlines_and_are_used_equally():
 
 def test_box_masks_score_as_in_the_paper_and_grabcut_far_better(photos):
     coco = read_dataset(photos / "coco")
-    assert evaluate_masks(coco, "box", None, "val")["mean_iou"] == pytest.approx(0.587, abs=0.02)
-    assert evaluate_masks(coco, "grabcut", ["giraffe", "bear"], "val")["mean_iou"] > 0.83
+    assert evaluate_masks(coco, mask_source("box"), None, "val")["mean_iou"] == pytest.approx(0.587, abs=0.02)
+    assert evaluate_masks(coco, mask_source("grabcut"), ["giraffe", "bear"], "val")["mean_iou"] > 0.83

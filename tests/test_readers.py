@@ -94,7 +94,7 @@ def test_demo_boxes_fit_their_masks_and_the_creatures_differ_in_shape(demo):
     fill = {name: [] for name in demo.classes}
     for record in demo.records:
         (instance,) = record.instances
-        x0, y0, x1, y1 = instance.box
+        x0, y0, x1, y1 = map(int, instance.box)
         mask = instance.outline.draw(128, 128)
         assert bounding_box(mask) == instance.box
         fill[instance.name].append(mask[y0:y1, x0:x1].mean())

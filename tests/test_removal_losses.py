@@ -8,11 +8,12 @@ import tensorflow as tf
 from pytest import approx
 
 from data_prep.errors import UserError
+from editcore.affinity import Affinity
 from objrm import losses
 from objrm.config import PRESETS
 from objrm.networks import make_backbone, make_classifier, make_inpainter, make_masker
 from objrm.networks.critics import RealismCritic, ShapeCritic
-from objrm.networks.fast import Affinity, DinoClassifier
+from objrm.networks.fast import DinoClassifier
 from objrm.priors import PascalPrior, box_prior, random_boxes
 
 

@@ -17,7 +17,7 @@ from editcore.loop import Trainer
 from editcore.randomness import Randomness
 from editcore.run import Run
 from editcore.step import Stepper
-from editcore.weights import read_notes
+from editcore.tensor_files import read_notes
 from objrm.config import PRESETS, RemoveConfig
 from objrm.objective import TwoStages
 from objrm.trainer import prepare

@@ -1,6 +1,7 @@
 import cv2
 import numpy as np
 import pytest
+import skimage.data
 import tensorflow as tf
 
 from data_prep.errors import UserError
@@ -78,11 +79,18 @@ def test_a_box_gives_nearly_the_masks_edit(translator, demo):
     assert iou(from_box.source_mask > 0, mask > 0) > 0.8
 
 
+def test_with_no_annotation_it_finds_the_source_class_and_nothing_else(translator, demo):
+    (photo, mask), (other, _) = shots(demo, "longneck")[0], shots(demo, "puffball")[0]
+    assert iou(translator.translate(photo, "puffball").source_mask > 0, mask > 0) > 0.6
+    for without in (other, resized(skimage.data.coffee(), 128, 128)):
+        np.testing.assert_array_equal(translator.translate(without, "puffball").image, without)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"to": "pufball", "boxes": []}, "Did you mean 'puffball'"),
-        ({}, "either boxes or a mask"),
+        ({"boxes": [], "mask": np.zeros((8, 9))}, "not both"),
         ({"boxes": [(5, 5, 2, 9)]}, "x0 < x1"),
         ({"boxes": (1, 1, 5, 5)}, "A box is"),
         ({"boxes": [(20, 0, 30, 5)]}, "outside the photo"),
@@ -104,16 +112,10 @@ def test_the_saved_model_serves_what_python_gives(trained, translator, demo):
         np.testing.assert_allclose(edited, live.image, atol=1)
         assert iou(new_mask > 0, live.mask > 0) > 0.999
 
-    serve = tf.saved_model.load(str(trained.saved_model))
-    with pytest.raises(tf.errors.InvalidArgumentError, match="Known: longneck, puffball"):
-        serve.signatures["serving_default"](
-            **{name: tf.constant(value) for name, value in (request | {"target": "cow"}).items()}
-        )
-
 
 def test_an_export_that_differs_from_the_live_model_is_not_kept(tmp_path):
     example = ({"x": np.zeros(4, np.uint8)}, {"y": np.zeros(4, np.uint8)})
     signature = Signature(lambda x: {"y": x + 9}, [tf.TensorSpec([None], tf.uint8, "x")], [example])
     with pytest.raises(RuntimeError, match="differ from the live model"):
-        write_saved_model(tmp_path / "model", {"serving_default": signature}, [])
+        write_saved_model(tmp_path / "model", {"serving_default": signature}, [], [])
     assert not list(tmp_path.iterdir())

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
+from data_prep.check import require_photos
 from data_prep.errors import UserError
-from data_prep.records import Dataset, Record, require_photos
+from data_prep.records import Dataset, Record
 from editcore.config import Adam, RunConfig
 
 
@@ -44,4 +45,6 @@ class InpaintConfig(RunConfig):
 
 PRESETS = {"fast": InpaintConfig()}
 
-DEMO_CHANGES = {"size": 64, "width": 16, "blocks": 2, "batch_size": 4, "schedule_steps": 300, "optimizer.warmup": 20}
+DEMO_CHANGES = {
+    "fast": {"size": 64, "width": 16, "blocks": 2, "batch_size": 4, "schedule_steps": 300, "optimizer.warmup": 20}
+}

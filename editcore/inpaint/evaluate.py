@@ -14,12 +14,12 @@ from data_prep.geometry import resized
 from data_prep.images import Photo, read_photo, write_photo
 from data_prep.records import Record
 from data_prep.sampling import Draw
+from data_prep.sheets import contact_sheet
+from data_prep.tables import table
 from editcore.inpaint.filler import Filler
 from editcore.inpaint.samples import random_hole
 from editcore.metrics.fidelity import fidelity_to
 from editcore.metrics.perceptual import Perceptual
-from editcore.sheets import contact_sheet
-from editcore.tables import table
 
 _SIZE, _RADIUS, _SHOWN = 256, 3, 8
 _OPENCV = {"cv2 Telea": cv2.INPAINT_TELEA, "cv2 Navier-Stokes": cv2.INPAINT_NS}

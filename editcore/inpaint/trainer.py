@@ -10,6 +10,7 @@ from tensorflow import Tensor
 
 from data_prep.records import Dataset, Record, hold_out
 from data_prep.sampling import Draw, Sampler
+from data_prep.sheets import contact_sheet
 from editcore.backbones import Dino, Vgg
 from editcore.convolution import Conv
 from editcore.critics import FeatureHead
@@ -20,7 +21,6 @@ from editcore.inpaint.samples import HoleSampler
 from editcore.layers import leaky, rescaled, signed, to_pixels
 from editcore.randomness import Randomness
 from editcore.run import Run
-from editcore.sheets import contact_sheet
 from editcore.shipping import export_network
 from editcore.task import Batch, Due, Evaluation, Losses, Memory, Task, Update
 
@@ -47,7 +47,7 @@ class Critics(keras.Layer):
         return [tf.cast(self.score(image), tf.float32), *on_features]
 
 
-class InpaintTask:
+class InpaintTask(Task):
     def __init__(self, config: InpaintConfig, train: list[Record], held_out: list[Record]) -> None:
         self._config = config
         self._network, self._average, self._critics = InpaintNetwork(config), InpaintNetwork(config), Critics(config)

@@ -3,9 +3,10 @@
 Most papers use the 2015 TensorFlow graph, whose weights differ. Compare only scores that name the same `EXTRACTOR`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -13,6 +14,8 @@ import tensorflow as tf
 from keras import KerasTensor, layers
 from PIL import Image
 
+from data_prep.cache import cache_file
+from data_prep.files import staged
 from editcore.pretrained import pretrained_weights
 
 EXTRACTOR = "timm/inception_v3.tv_in1k"
@@ -54,6 +57,25 @@ class Inception:
             features.append(batch_features.numpy()[: len(batch)])
             logits.append(batch_logits.numpy()[: len(batch)])
         return Description(np.concatenate(features), np.concatenate(logits))
+
+    def recall(self, images: Iterable[np.ndarray]) -> Description:
+        """`describe`, through the cache: for real photos, which one measurement after another looks at."""
+        files: list[Path] = []
+        missing: list[Path] = []
+
+        def unknown() -> Iterator[np.ndarray]:
+            for image in images:
+                files.append(cache_file("inception", f"{EXTRACTOR} {RESIZE}".encode(), [image], ".npy"))
+                if not files[-1].is_file():
+                    missing.append(files[-1])
+                    yield image
+
+        new = self.describe(unknown())
+        for file, row in zip(missing, np.hstack([new.features, new.logits]), strict=True):
+            with staged(file) as draft:
+                np.save(draft, row)
+        rows = np.array([np.load(file) for file in files], np.float32).reshape(-1, _FEATURES + _CLASSES)
+        return Description(rows[:, :_FEATURES], rows[:, _FEATURES:])
 
 
 def prepare(image: np.ndarray) -> np.ndarray:

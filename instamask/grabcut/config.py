@@ -1,11 +1,12 @@
 """Deep GrabCut's settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
+from data_prep.check import require_photos
 from data_prep.errors import UserError
-from data_prep.records import Dataset, Record, require_photos
+from data_prep.records import Dataset, Record
 from editcore.config import Adam, RunConfig
 
 
@@ -15,7 +16,9 @@ class GrabCutConfig(RunConfig):
     """Objects at each of `sizes`."""
     schedule_steps: PositiveInt = 3000
     held_out: float = Field(default=0.05, gt=0, le=0.5)
-    sizes: tuple[Annotated[int, Field(gt=0, multiple_of=28)], ...] = Field(default=(112, 224, 336), min_length=1)
+    network: Literal["dino", "vgg"] = "dino"
+    """A small head on frozen DINO, or the published encoder-decoder, which has no `blocks`, `width` or `dropout`."""
+    sizes: tuple[PositiveInt, ...] = Field(default=(112, 224, 336), min_length=1)
     """One head serves all these input sizes, so that small boxes cost little."""
     margin: float = Field(default=0.25, ge=0, le=1)
     """Context on each side of the box, as a share of its side."""
@@ -26,12 +29,27 @@ class GrabCutConfig(RunConfig):
     dropout: float = Field(default=0.45, ge=0, lt=1)
     """The share of DINO's channels hidden in training, which keeps the head from learning VOC's classes."""
     threshold: float = Field(default=0.5, gt=0, lt=1)
+    soft_iou: NonNegativeFloat = 1.0
+    """Its weight beside the cross-entropy."""
+    average_decay: float = Field(default=0.995, ge=0, lt=1)
     optimizer: Adam = Adam(rate=1.5e-3, beta1=0.9, weight_decay=0.05, warmup=100, hold=0.2, floor=0.02)
 
+    @model_validator(mode="after")
+    def _sizes_fit(self) -> Self:
+        if any(size % (unit := 28 if self.network == "dino" else 32) for size in self.sizes):
+            raise ValueError(f"sizes must be multiples of {unit} for {self.network}")
+        return self
+
+    @property
+    def needs_masks(self) -> bool:
+        return True
+
+    @property
+    def run_name(self) -> str:
+        return super().run_name + ("" if self.preset == "fast" else f"-{self.preset}")
+
     def photos(self, dataset: Dataset) -> list[Record]:
-        """The train photos that have masks. VOC's val photos count too: its custom is to train on `trainval`."""
-        splits = ("train", "val") if dataset.layout == "voc" else ("train",)
-        return [r for r in dataset.records if r.split in splits and any(i.outline and not i.crowd for i in r.instances)]
+        return [r for r in dataset.trainval() if any(i.outline and not i.crowd for i in r.instances)]
 
     def check(self, dataset: Dataset) -> None:
         require_photos(photos := self.photos(dataset))
@@ -41,6 +59,23 @@ class GrabCutConfig(RunConfig):
             )
 
 
-PRESETS = {"fast": GrabCutConfig()}
+PRESETS = {
+    "fast": GrabCutConfig(),
+    "paper": GrabCutConfig(
+        preset="paper",
+        network="vgg",
+        sizes=(320,),
+        batch_size=4,
+        schedule_steps=100_000,
+        evaluate_every=2000,
+        jitter=0.15,
+        soft_iou=0,
+        average_decay=0,
+        optimizer=Adam(rate=1e-5, beta1=0.9, beta2=0.999, floor=1),
+    ),
+}
 
-DEMO_CHANGES = {"sizes": (112,), "batch_size": 8, "schedule_steps": 200, "evaluate_every": 100, "optimizer.warmup": 20}
+DEMO_CHANGES = {
+    "fast": {"sizes": (112,), "batch_size": 8, "schedule_steps": 200, "evaluate_every": 100, "optimizer.warmup": 20},
+    "paper": {"sizes": (64,), "schedule_steps": 200, "evaluate_every": 100},
+}

@@ -1,11 +1,13 @@
-"""The trained head. Its input is always a box with the same margin, stretched to a square."""
+"""Both presets' networks. Their input is always a box with the same margin, stretched to a square."""
+
+from collections.abc import Callable
 
 import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.backbones import Dino
+from editcore.backbones import Dino, TunedVgg
 from editcore.convolution import Conv
 from editcore.layers import GlobalBlock, Residual, leaky, rescaled
 from instamask.grabcut.config import GrabCutConfig
@@ -63,3 +65,47 @@ class GrabCutHead(keras.Layer):
         for narrow, join, refine, detail in zip(self.narrow, self.join, self.refine, pixels, strict=True):
             x = refine(join(tf.concat([rescaled(narrow(x), detail.shape[1]), detail], axis=-1)))
         return tf.cast(self.logits(leaky(x)), tf.float32)
+
+
+class EncoderDecoder(keras.Layer):
+    """The published network: VGG-16 on the image and the distance to the box, and a decoder that unpools."""
+
+    def __init__(self, config: GrabCutConfig) -> None:
+        super().__init__()
+        self._margin, self.encoder = config.margin, TunedVgg(extra_channels=1)
+        self.code, self.logits = Conv(512, 1, kernel_initializer="he_normal"), Conv(2, 5)
+        self.decoder = [Conv(width, 5, kernel_initializer="he_normal") for width in (512, 256, 128, 64, 64)]
+        self(tf.zeros([2, 32, 32, 3]), [])
+
+    def call(self, crop: Tensor, features: list[Tensor], keep: Tensor | None = None) -> Tensor:
+        """The difference of its two classes' logits, at the crop's size. It has no use for `features` or `keep`."""
+        distance = tf.constant(box_distance(crop.shape[1], self._margin) / 127.5 - 1, crop.dtype)
+        *stages, x = self.encoder(tf.concat([crop, distance + tf.zeros_like(crop[..., :1])], axis=-1))
+        x = tf.nn.relu(self.code(x))
+        for conv, before in zip(self.decoder, reversed(stages), strict=True):
+            x = tf.nn.relu(conv(unpooled(x, before)))
+        logits = tf.cast(self.logits(x), tf.float32)
+        return logits[..., 1:] - logits[..., :1]
+
+
+def box_distance(size: int, margin: float) -> np.ndarray:
+    """128 plus each pixel's Euclidean distance to the box's outline, negative inside, clipped to 0 to 255."""
+    past = (np.abs(box_geometry(size, margin)[..., :2]) - 1) * size / (2 + 4 * margin)
+    distance = np.linalg.norm(np.maximum(past, 0), axis=-1) + np.minimum(past.max(axis=-1), 0)
+    return np.clip(128 + distance, 0, 255)[..., None]
+
+
+def unpooled(x: Tensor, before: Tensor) -> Tensor:
+    """`x` at twice its size: each value goes where max pooling found its maximum in `before`, with zeros elsewhere."""
+    batch, rows, columns, width = x.shape
+    cells = tf.reshape(tf.nn.space_to_depth(before, 2), [batch, rows, columns, 4, width])
+    switches = tf.one_hot(tf.argmax(cells, axis=3), 4, axis=3, dtype=x.dtype)
+    return tf.nn.depth_to_space(tf.reshape(switches * x[:, :, :, None], [batch, rows, columns, 4 * width]), 2)
+
+
+def make_head(config: GrabCutConfig) -> keras.Layer:
+    return GrabCutHead(config) if config.network == "dino" else EncoderDecoder(config)
+
+
+def make_backbone(config: GrabCutConfig, *, shared: bool = False) -> Callable[[Tensor], list[Tensor]]:
+    return Dino(config.blocks, shared=shared) if config.network == "dino" else lambda crop: []

@@ -8,11 +8,10 @@ import numpy as np
 
 from data_prep.geometry import bounding_box, cut, resized
 from data_prep.images import read_photo
-from data_prep.records import VOID, Record
+from data_prep.records import Record
 from data_prep.sampling import Draw, Sample, recoloured
 from instamask.grabcut.config import GrabCutConfig
-
-_BORDER = 4  # VOC's void band around each object is about this many pixels deep on either side
+from instamask.outlines import settle_void
 
 
 class BoxSampler:
@@ -72,10 +71,3 @@ class BoxSampler:
             if draw.chance(0.5):
                 image, labels = cv2.flip(image, 1), cv2.flip(labels, 1)
         return cv2.merge([*cv2.split(resized(image, size, size)), *cv2.split(cv2.resize(labels, (size, size)))])
-
-
-def settle_void(drawn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Target and weight, 0 to 255. A thin void band goes to the nearer side at half weight; other void is ignored."""
-    to_object, to_rest = (cv2.distanceTransform((drawn != side).astype(np.uint8), cv2.DIST_L2, 3) for side in (1, 0))
-    weight = np.where(drawn == VOID, 128 * (np.minimum(to_object, to_rest) <= _BORDER), 255)
-    return 255 * (to_object <= np.minimum(to_rest, _BORDER)).astype(np.uint8), weight.astype(np.uint8)

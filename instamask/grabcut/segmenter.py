@@ -1,42 +1,38 @@
-"""Deep GrabCut at work on a photo."""
+"""Deep GrabCut at work on a photo. The same code runs eagerly, and inside the SavedModel's graph."""
 
+from functools import partial
 from pathlib import Path
 
-import cv2
-import numpy as np
+import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
-from data_prep.geometry import Window, cut, longer_side, resized
-from editcore.backbones import Dino
 from editcore.layers import signed
 from editcore.shipping import load_network
+from editcore.windows import cut, resample
 from instamask.grabcut.config import GrabCutConfig
-from instamask.grabcut.network import GrabCutHead
+from instamask.grabcut.network import make_backbone, make_head
 
 _ENLARGEMENT = 2.0  # a box goes to the smallest input size that enlarges it this much, or else to the largest
 
 
 class Segmenter:
     def __init__(self, weights: Path) -> None:
-        self._head, self._config = load_network(weights, GrabCutConfig, GrabCutHead)
-        self._dino = Dino(self._config.blocks)
-        self._traced = tf.function(self._probabilities, autograph=False)
+        self._head, self._config = load_network(weights, GrabCutConfig, make_head)
+        self._backbone, self._sizes = make_backbone(self._config, shared=True), sorted(self._config.sizes)
+        self.networks = [network for network in (self._head, self._backbone) if isinstance(network, keras.Layer)]
+        crop = [tf.TensorSpec([None, None, 3], tf.uint8)]
+        self._at_size = [tf.function(partial(self._mask, size=size), crop, autograph=False) for size in self._sizes]
 
-    def __call__(self, photo: np.ndarray, box: Window) -> np.ndarray:
-        """The boolean mask of the pixels inside `box`."""
-        x0, y0, x1, y1 = box
-        across, down = round(self._config.margin * (x1 - x0)), round(self._config.margin * (y1 - y0))
-        crop = cut(photo, (x0 - across, y0 - down, x1 + across, y1 + down))
-        size = self._size_for(box)
-        coarse = self._traced(resized(crop, size, size)).numpy()
-        fine = cv2.resize(coarse, crop.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-        return fine[down : down + y1 - y0, across : across + x1 - x0] > self._config.threshold
+    def __call__(self, photo: Tensor, start: Tensor, size: Tensor) -> Tensor:
+        """The boolean mask of the pixels in a window of the photo. Run eagerly, it traces only the sizes that occur."""
+        rim = tf.cast(tf.round(self._config.margin * tf.cast(size, tf.float32)), tf.int32)
+        crop = cut(photo, start - rim, size + 2 * rim)
+        wanted = _ENLARGEMENT * tf.cast(tf.reduce_max(size), tf.float32)
+        too_small = tf.reduce_sum(tf.cast(tf.constant(self._sizes[:-1], tf.float32) < wanted, tf.int32))
+        return tf.slice(tf.switch_case(too_small, [partial(mask, crop) for mask in self._at_size]), rim, size)
 
-    def _size_for(self, box: Window) -> int:
-        wanted = _ENLARGEMENT * longer_side(box)
-        return min((size for size in self._config.sizes if size >= wanted), default=max(self._config.sizes))
-
-    def _probabilities(self, crop: Tensor) -> Tensor:
-        image = signed(crop[None])
-        return tf.sigmoid(self._head(image, self._dino(image)))[0, ..., 0]
+    def _mask(self, crop: Tensor, *, size: int) -> Tensor:
+        image = signed(tf.clip_by_value(resample(crop, [size, size]), 0, 255))[None]
+        probability = tf.sigmoid(self._head(image, self._backbone(image)))[0]
+        return tf.image.resize(probability, tf.shape(crop)[:2])[..., 0] > self._config.threshold

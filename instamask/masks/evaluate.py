@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from data_prep.check import require_photos
 from data_prep.errors import UserError
-from data_prep.images import read_photo
-from data_prep.records import VOID, Dataset, Record, require_photos
-from editcore.tables import table
-from instamask.masks import mask_source
+from data_prep.records import VOID, Dataset, Record
+from data_prep.tables import table
 from instamask.masks.full import HumanMasks
 from instamask.masks.source import MaskSource
 from instamask.protocol import iou
@@ -18,11 +16,9 @@ from instamask.protocol import iou
 PAPER_CLASSES = ("giraffe", "sheep", "bear", "elephant", "fire hydrant", "toilet")
 
 
-def evaluate_masks(
-    dataset: Dataset, supervision: str, classes: Sequence[str] | None, split: str, mask_run: str | None = None
-) -> dict[str, Any]:
+def evaluate_masks(dataset: Dataset, source: MaskSource, classes: Sequence[str] | None, split: str) -> dict[str, Any]:
     """For each class, the mean over photos of the IoU of its whole mask. An empty mask scores 0."""
-    source, human = mask_source(supervision, mask_run), HumanMasks()
+    human = HumanMasks()
     if not classes:
         masked = [name for name in dataset.classes if any(r.has_masks(name) for r in dataset.select(split, name))]
         if not masked:
@@ -33,12 +29,12 @@ def evaluate_masks(
 
     rows = {}
     for name, records in photos.items():
-        ious, empty = zip(
-            *(_score(source, r, name) for r in tqdm(records, name, leave=False, disable=None)), strict=True
-        )
+        source.study(dataset.select(name=name), name)
+        scores = (_score(record, name, objects > 0) for record, _, objects in source.of_records(records, name))
+        ious, empty = zip(*scores, strict=True)
         rows[name] = {"iou": float(np.mean(ious)), "photos": len(records), "empty": sum(empty)}
     mean = float(np.mean([row["iou"] for row in rows.values()]))
-    return {"supervision": supervision, "data": str(dataset.root), "split": split, "mean_iou": mean, "classes": rows}
+    return {"masks": source.name, "data": str(dataset.root), "split": split, "mean_iou": mean, "classes": rows}
 
 
 def describe_masks(result: dict[str, Any]) -> str:
@@ -46,7 +42,6 @@ def describe_masks(result: dict[str, Any]) -> str:
     return table(["class", "IoU", "photos", "empty masks"], [*rows, ["mean", f"{result['mean_iou']:.3f}", "", ""]])
 
 
-def _score(source: MaskSource, record: Record, name: str) -> tuple[float, bool]:
-    photo = read_photo(record.path).pixels
-    truth, mask = record.mask(name, *photo.shape[:2]), source.of_record(photo, record, name) > 0
+def _score(record: Record, name: str, mask: np.ndarray) -> tuple[float, bool]:
+    truth = record.mask(name, *mask.shape)
     return iou(truth == 1, mask & (truth != VOID)), not mask.any()

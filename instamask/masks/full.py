@@ -1,19 +1,17 @@
 """`full`: the masks that people drew."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from data_prep.geometry import Window
-from data_prep.records import Instance
-from instamask.masks.source import MaskSource
+from data_prep.records import Instance, Record
+from instamask.masks.source import FromAnnotations
 
 
-class HumanMasks(MaskSource):
+class HumanMasks(FromAnnotations):
     needs = "human masks"
 
-    def covers(self, instances: Sequence[Instance]) -> bool:
-        return bool(instances) and all(instance.outline for instance in instances)
+    def covers(self, record: Record, name: str) -> bool:
+        return record.has_masks(name)
 
     def mask(self, photo: np.ndarray, instance: Instance, box: Window) -> tuple[np.ndarray, tuple[slice, slice]]:
         assert instance.outline

@@ -7,10 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from data_prep.check import require_photos
 from data_prep.coco import read_results
 from data_prep.errors import UserError
 from data_prep.geometry import largest_cover
-from data_prep.records import Dataset, Record, require_photos, shuffled
+from data_prep.records import Dataset, Record, shuffled
 from editcore.run import Run
 from objrm.classes import class_numbers, spelled_as
 from objrm.judge.config import JudgeConfig
@@ -53,7 +54,7 @@ class Protocol:
         judged = self.judge.config(JudgeConfig).classes
         if unjudged := [name for name in self.classes if not spelled_as(name, judged)]:
             raise UserError(f"The judge in {judge} was not trained on {', '.join(unjudged)}.")
-        self.judge.exported()
+        self.judge_weights = self.judge.exported(JudgeConfig)
         self.photos = shuffled(listed_photos(dataset, split))[:limit]
         if not any(record.labels.intersection(self.classes) for record in self.photos):
             raise UserError(f"None of the {len(self.photos)} {split} photos shows any of {', '.join(asked)}.")

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from data_prep.records import VOID
-from editcore.tables import table
+from data_prep.tables import table
 
 _IOU_SIDE = 32
 
@@ -66,7 +66,7 @@ def describe_removal(result: dict[str, Any]) -> str:
         "empty": ("empty", 1, 0),
     }
     rows = [
-        [name, *(_number(row.get(key), *form[1:]) for key, form in columns.items())]
+        [name, *(formatted(row.get(key), *form[1:]) for key, form in columns.items())]
         for name, row in (*result["classes"].items(), ("all", result | {"iou": result["miou"]}))
     ]
     judge = result["judge"]
@@ -78,8 +78,8 @@ def describe_removal(result: dict[str, Any]) -> str:
     ]
     if untouched := result.get("untouched"):
         lines.append(
-            f"Left untouched: {_number(untouched['absent_class'], 100, 1)} % of requests for a class that is absent; "
-            f"asked for every class, {_number(untouched['no_class'], 100, 1)} % of the "
+            f"Left untouched: {formatted(untouched['absent_class'], 100, 1)} % of requests for a class that is absent; "
+            f"asked for every class, {formatted(untouched['no_class'], 100, 1)} % of the "
             f"{untouched['no_class_photos']} photos that show none."
         )
     return "\n".join(lines)
@@ -107,5 +107,5 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return float(np.mean(known)) if known else None
 
 
-def _number(value: float | None, scale: int, digits: int) -> str:
+def formatted(value: float | None, scale: int, digits: int) -> str:
     return "n/a" if value is None else f"{scale * value:.{digits}f}"

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from data_prep.images import Photo, read_photo, write_photo
 from data_prep.records import Record
+from data_prep.sheets import captioned, contact_sheet
 from editcore.metrics.fidelity import fidelity_to
 from editcore.metrics.perceptual import Perceptual
-from editcore.sheets import captioned, contact_sheet
 from objrm.classes import class_numbers, label_matrix, spelled_as
 from objrm.evaluate.protocol import OutsideMasks, Protocol
 from objrm.evaluate.summary import Trial, overlap, summarise
@@ -28,7 +28,7 @@ class Bench:
 
     def __init__(self, protocol: Protocol, remover: Remover, outside: OutsideMasks | None, lpips: Path | None) -> None:
         self._protocol, self._remover, self._outside = protocol, remover, outside
-        self._judge, self._perceptual = Judge(protocol.judge.exported()), Perceptual(_PERCEPTUAL_SIZE, lpips)
+        self._judge, self._perceptual = Judge(protocol.judge_weights), Perceptual(_PERCEPTUAL_SIZE, lpips)
         known = protocol.dataset.classes
         self._judged = [name for name in known if spelled_as(name, self._judge.config.classes)]
         self._places = class_numbers(self._judged, self._judge.config.classes)

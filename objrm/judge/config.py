@@ -23,4 +23,4 @@ class JudgeConfig(LabelledConfig):
 
 PRESETS = {"fast": JudgeConfig()}
 
-DEMO_CHANGES = {"schedule_steps": 200, "evaluate_every": 100}
+DEMO_CHANGES = {"fast": {"schedule_steps": 200, "evaluate_every": 100}}

@@ -10,11 +10,11 @@ from tensorflow import Tensor
 
 from data_prep.records import Dataset, Record
 from data_prep.sampling import Draw, Sample, Sampler
+from data_prep.sheets import captioned, contact_sheet
 from editcore.backbones import ResNet
 from editcore.features import cache_features, read_square
 from editcore.randomness import Randomness
 from editcore.run import Run
-from editcore.sheets import captioned, contact_sheet
 from editcore.shipping import export_network
 from editcore.task import Batch, Due, Evaluation, Losses, Memory, Task, Update
 from objrm.classes import label_matrix
@@ -32,7 +32,7 @@ def prepare(config: JudgeConfig, dataset: Dataset) -> Callable[[], Task]:
     return partial(JudgeTask, config, train, held_out, files)
 
 
-class JudgeTask:
+class JudgeTask(Task):
     def __init__(self, config: JudgeConfig, train: list[Record], held_out: list[Record], features: list[Path]) -> None:
         self._config, self._held_out, self._features = config, held_out, features
         self._labels = label_matrix(train, config.classes)

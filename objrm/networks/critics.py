@@ -5,7 +5,8 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import Conv
-from objrm.networks.paper import leaky, normal_start
+from editcore.layers import normal_start
+from objrm.networks.paper import leaky
 from objrm.priors import SIDE
 
 _STARTS = {"normal": normal_start, "he": keras.initializers.HeNormal}

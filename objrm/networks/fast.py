@@ -4,35 +4,13 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.affinity import Affinity
 from editcore.backbones import Dino
 from editcore.convolution import DepthwiseConv
 from editcore.layers import small_start
 
-_TEMPERATURE = 0.07
 _TOP_PATCHES = 8
 _RARE = 3.5  # taken off every logit, so that a class starts out absent, and weight decay draws it that way
-
-
-class Affinity:
-    """Spreads maps over patches that look alike, which DINO's do across one object."""
-
-    def __init__(self, features: Tensor) -> None:
-        patches = tf.reshape(tf.cast(features, tf.float32), [features.shape[0], -1, Dino.WIDTH])
-        patches = tf.math.l2_normalize(patches, axis=-1) * _TEMPERATURE**-0.5
-        self._weights = tf.nn.softmax(tf.matmul(patches, patches, transpose_b=True))
-
-    def __call__(self, maps: Tensor, times: int = 1) -> Tensor:
-        rows = tf.reshape(maps, [maps.shape[0], -1, maps.shape[3]])
-        for _ in range(times):
-            rows = tf.matmul(self._weights, rows)
-        return tf.reshape(rows, maps.shape)
-
-
-def backdrop(features: Tensor) -> Tensor:
-    """From 0 to 1, how much each patch belongs with the photo's border, as sky, grass and walls do."""
-    batch, side = features.shape[:2]
-    border = 1 - tf.pad(tf.ones([batch, side - 2, side - 2, 1]), [[0, 0], [1, 1], [1, 1], [0, 0]])
-    return tf.minimum(Affinity(tf.stop_gradient(features))(border / tf.reduce_mean(border), times=4), 1.0)
 
 
 class DinoClassifier(keras.Layer):
@@ -51,7 +29,7 @@ class DinoClassifier(keras.Layer):
     def patch_logits(self, features: Tensor) -> Tensor:
         scores = tf.cast(self.score(features), tf.float32) / 2
         shared = tf.reduce_mean(scores, axis=[1, 2], keepdims=True)
-        return scores - self._centring * shared - self._doubt * backdrop(features) - _RARE
+        return scores - self._centring * shared - self._doubt * Affinity(tf.stop_gradient(features)).backdrop() - _RARE
 
     def call(self, features: Tensor) -> Tensor:
         logits = self.patch_logits(features)

@@ -7,17 +7,13 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import Conv
-from editcore.layers import InstanceNorm, rescaled, small_start
+from editcore.layers import InstanceNorm, normal_start, rescaled, small_start
 
 _VGG_WIDTH = 512
 
 
 def leaky(x: Tensor) -> Tensor:
     return tf.nn.leaky_relu(x, 0.1)
-
-
-def normal_start() -> keras.Initializer:
-    return keras.initializers.RandomNormal(stddev=0.02)
 
 
 class NormedConv(keras.Layer):

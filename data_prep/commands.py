@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import NoReturn
 
 from data_prep.errors import UserError
@@ -16,11 +15,11 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
 
 
-def add_editing_flags(command: argparse.ArgumentParser) -> None:
-    """Those that `Outputs` reads, but for `--mask`, `--out` and `--overwrite`."""
-    command.add_argument("photos", type=Path, metavar="PHOTO|DIR")
-    command.add_argument("--format", choices=("png", "jpg", "webp"), default="png")
-    command.add_argument("--save-masks", type=Path, metavar="DIR", help="write where pixels may have changed")
+def count(text: str) -> int:
+    """A flag's type: a whole number from 0."""
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"must be a whole number from 0, not {text!r}")
+    return int(text)
 
 
 def run_command(work: Callable[[], int | None]) -> NoReturn:

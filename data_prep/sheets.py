@@ -7,19 +7,24 @@ from PIL import Image, ImageDraw
 
 from data_prep.geometry import resized
 
+_GAP = 2
+
 
 def contact_sheet(rows: Sequence[Sequence[np.ndarray]], tile: int = 128) -> np.ndarray:
     """Rows of RGB images, or of masks in [0, 1], as one picture. Each is fitted whole into a square."""
-    gap = 2
-    sheet = np.full((len(rows) * (tile + gap), max(map(len, rows)) * (tile + gap), 3), 255, np.uint8)
+    sheet = np.full((len(rows) * (tile + _GAP), max(map(len, rows)) * (tile + _GAP), 3), 255, np.uint8)
     for row, images in enumerate(rows):
         for column, image in enumerate(images):
             if image.ndim == 2:
                 image = np.dstack([np.round(image * 255).astype(np.uint8)] * 3)
             height, width = (max(round(side * tile / max(image.shape[:2])), 1) for side in image.shape[:2])
-            top, left = row * (tile + gap) + (tile - height) // 2, column * (tile + gap) + (tile - width) // 2
+            top, left = row * (tile + _GAP) + (tile - height) // 2, column * (tile + _GAP) + (tile - width) // 2
             sheet[top : top + height, left : left + width] = resized(image, height, width)
-    return sheet[:-gap, :-gap]
+    return sheet[:-_GAP, :-_GAP]
+
+
+def tile_of(sheet: np.ndarray, row: int, column: int, tile: int) -> np.ndarray:
+    return sheet[row * (tile + _GAP) :, column * (tile + _GAP) :][:tile, :tile]
 
 
 def captioned(image: np.ndarray, lines: Iterable[str]) -> np.ndarray:

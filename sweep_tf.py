@@ -1,0 +1,104 @@
+"""Train every row of one of the papers' tables, then draw the table. What is finished is skipped.
+
+All other flags are train_tf.py's, and go to every row.
+"""
+
+import argparse
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import eval_tf
+import train_tf
+from data_prep.commands import Parser, run_command
+from data_prep.errors import Unannotated, UserError, unknown
+from instamask import sweeps as translation
+from objrm import sweeps as removal
+
+SWEEPS = {
+    name: {row: ["--task", task, *flags.split()] for row, flags in rows.items()}
+    for task, sweeps in (("translate", translation.SWEEPS), ("remove", removal.SWEEPS))
+    for name, rows in sweeps.items()
+}
+_TABLE_FLAGS = ("mask_data", "judge", "limit")
+
+
+def parse_flags() -> tuple[argparse.Namespace, list[str]]:
+    parser = Parser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("sweep", choices=SWEEPS)
+    parser.add_argument("--out", required=True, type=Path, help="gets a run folder for each row, and tables/")
+    parser.add_argument("--rows", nargs="+", metavar="ROW", help="default: all that the data allows")
+    parser.add_argument("--mask-data", metavar="DIR", help="human masks of the classes, to plot mask IoU against KID")
+    parser.add_argument("--judge", metavar="RUN", help="a --task judge run, which a removal sweep needs")
+    parser.add_argument("--limit", metavar="N", help="measure removals on N of the photos")
+    flags, shared = parser.parse_known_args()
+    if (flags.sweep in removal.SWEEPS) != bool(flags.judge):
+        parser.error(f"the sweep {flags.sweep} {'takes no' if flags.judge else 'needs'} --judge")
+    if taken := {"--run", "--task"}.intersection(word.partition("=")[0] for word in shared):
+        parser.error(f"a sweep chooses {' and '.join(sorted(taken))} itself")
+    return flags, shared
+
+
+def sweep(flags: argparse.Namespace, shared: list[str]) -> int:
+    rows = SWEEPS[flags.sweep]
+    if stray := [row for row in flags.rows or () if row not in rows]:
+        raise unknown("row", stray[0], rows)
+    commands = {row: [*shared, *rows[row], "--run", str(flags.out / row)] for row in flags.rows or rows}
+    table = ["--table", *(str(flags.out / row) for row in commands), "--out", str(flags.out / "tables"), "--overwrite"]
+    table += [f"--{name.replace('_', '-')}={value}" for name in _TABLE_FLAGS if (value := getattr(flags, name))]
+    eval_tf.parse_flags(table)
+
+    waiting, left_out = _plan(commands, strict=bool(flags.rows))
+    for row in waiting:
+        print(f"{row}: train_tf.py {subprocess.list2cmdline(commands[row])}", flush=True)
+    if "--dry-run" in shared:
+        return 0
+    # Each in a process of its own, so that none holds on to another's memory.
+    if failed := [row for row in waiting if _call(train_tf.__file__, commands[row])]:
+        raise UserError(f"Training failed for {', '.join(failed)}. The same command takes it up again.")
+    return _call(eval_tf.__file__, [word for word in table if word not in {str(flags.out / row) for row in left_out}])
+
+
+def _plan(commands: dict[str, list[str]], *, strict: bool) -> tuple[list[str], list[str]]:
+    """The rows still to train, and those that the data does not allow. Any other mistake stops the whole sweep."""
+    waiting: list[str] = []
+    left_out: list[str] = []
+    for row, command in commands.items():
+        flags = train_tf.parse_flags(command)
+        try:
+            config, _, run = train_tf.plan(flags)
+        except Unannotated as error:
+            if strict or len(left_out) == len(commands) - 1:
+                raise
+            print(f"{row}: left out. {error}")
+            left_out.append(row)
+            continue
+        if run.saved_model.is_dir() and (flags.minutes or run.step("latest") >= (flags.steps or config.last_step)):
+            print(f"{row}: finished.")
+        else:
+            waiting.append(row)
+    return waiting, left_out
+
+
+def _call(script: str, arguments: list[str]) -> int:
+    """Ctrl-C and SIGTERM reach the script, which is waited for so that it can save."""
+    with subprocess.Popen([sys.executable, script, *arguments]) as process:
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return process.wait()
+        except KeyboardInterrupt:
+            process.terminate()
+            process.wait()
+            raise
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+
+
+def main() -> None:
+    flags, shared = parse_flags()
+    run_command(lambda: sweep(flags, shared))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,52 @@
+"""The wheel, in an environment of its own, away from the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import skimage.data
+from PIL import Image
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "TF_"))}
+
+    def run(*line):
+        done = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    left_out = shutil.ignore_patterns(".*", "runs", "build", "tests", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, tmp_path / "source", ignore=left_out)
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "./source")
+    shutil.rmtree(tmp_path / "source")
+    run(sys.executable, "-m", "venv", "--without-pip", "clean")
+    commands = tmp_path / "clean" / "bin"
+    run(
+        sys.executable, "-m", "pip", "--python", commands / "python", "install", "--no-compile", *tmp_path.glob("*.whl")
+    )
+
+    (site,) = tmp_path.glob("clean/lib/*/site-packages")
+    for package in ("data_prep", "editcore", "instamask", "objrm"):
+        files = (file for file in (ROOT / package).rglob("*.*") if file.suffix != ".pyc")
+        assert [file for file in files if not (site / file.relative_to(ROOT)).is_file()] == []
+
+    assert "No bad files" in run(commands / "sceneedit-data", "check", demo.root).stdout
+    assert (
+        "--dry-run" not in run(commands / "sceneedit-sweep", "--help").stdout + run(commands / "instamask", "-h").stdout
+    )
+    small = ["--task", "grabcut", "--steps", "2", "--set", "sizes=28", "blocks=1", "width=16", "batch_size=2"]
+    trained = run(commands / "sceneedit-train", "--data", demo.root, *small)
+    assert (tmp_path / "runs/grabcut/report.html").exists()
+    assert all("step" in line for line in trained.stderr.splitlines() if line)  # the progress bar
+    assert "mean" in run(commands / "sceneedit-eval", "--mask-iou", "--supervision", "box", "--data", demo.root).stdout
+
+    Image.fromarray(skimage.data.astronaut()[::2, ::2]).save(tmp_path / "photo.jpg")
+    removed = run(commands / "objrm", "remove", "photo.jpg", "--classes", "person", "--out", "out")
+    assert (json.loads(removed.stdout)["found"], removed.stderr) == (["person"], "")
+    shutil.rmtree(tmp_path / "clean")
