@@ -64,7 +64,6 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
 def make_config(flags: argparse.Namespace) -> "RunConfig":
     """The preset; then what the demo set changes, if it is used; then the flags and `--set`, and what they imply."""
     from data_prep.demo import DEMO
-    from data_prep.readers import absolute
     from editcore.config import parse_assignments
 
     module = importlib.import_module(f"{TASKS[flags.task]}.config")
@@ -79,8 +78,7 @@ def make_config(flags: argparse.Namespace) -> "RunConfig":
                 raise UserError(f"--task {flags.task} takes no --{key.replace('_', '-')}.")
             changes[key] = value
     changes |= parse_assignments(flags.set)
-    changes |= {key: absolute(changes[key]) for key in preset.PATHS if key in changes}
-    return preset.changed(demo | preset.implied(changes) | changes)
+    return preset.changed(demo | preset.implied(changes) | changes).anchored()
 
 
 def plan(flags: argparse.Namespace) -> tuple["RunConfig", "Dataset", "Run"]:

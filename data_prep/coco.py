@@ -1,7 +1,6 @@
 """COCO's JSON, as the data set itself and as labelling tools save it."""
 
 import json
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -12,9 +11,10 @@ from pycocotools import mask as rle
 
 from data_prep.errors import UserError
 from data_prep.fitting import fitted
-from data_prep.records import BACKGROUND, SPLITS, Box, Dataset, Instance, Record
+from data_prep.records import BACKGROUND, Box, Dataset, Instance, Record
 
-_PLACES = ("annotations/instances_*.json", "*.json", "annotations/*.json", "*/_annotations.coco.json")
+_ROBOFLOW = "_annotations.coco.json"
+_PLACES = ("annotations/instances_*.json", "*.json", "annotations/*.json", f"*/{_ROBOFLOW}")
 _MISTAKES = (KeyError, ValueError, TypeError, AttributeError)
 
 
@@ -105,11 +105,9 @@ def _outlined(result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _split(file: Path) -> str:
-    """By a word of the file's name, or else by its folder's name, as Roboflow has it."""
-    words = [*re.findall(r"[a-z]+", file.stem.casefold()), file.parent.name.casefold()]
-    part = file.stem.removeprefix("instances_")
-    named = (SPLITS[word] for word in words if word in SPLITS)
-    return next((name for name in ("train", "val", "test") if part.startswith(name)), next(named, "train"))
+    """By how the file's name starts; for Roboflow, by its folder's."""
+    part = file.parent.name if file.name == _ROBOFLOW else file.stem.removeprefix("instances_")
+    return next((name for name in ("train", "val", "test") if part.startswith(name)), "train")
 
 
 def _classes(document: dict[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from data_prep.demo import DEMO
 from data_prep.errors import UserError, unknown
+from data_prep.readers import absolute
 from data_prep.records import Dataset
 
 
@@ -106,6 +107,10 @@ class RunConfig(Settings):
     @property
     def needs_masks(self) -> bool:
         return False
+
+    def anchored(self) -> Self:
+        """With paths that hold from any working directory."""
+        return self.changed({key: absolute(getattr(self, key)) for key in self.PATHS})
 
     def implied(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """The other defaults that the user's `changes` bring with them. The user's own values still win."""

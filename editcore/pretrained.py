@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from data_prep.errors import UserError
+from editcore.tensor_files import load_arrays
 
 FOLDER_VARIABLE = "SCENEEDIT_PRETRAINED"
 _FILE = "model.safetensors"
@@ -18,8 +18,8 @@ def pretrained_weights(repository: str) -> dict[str, np.ndarray]:
         path = Path(folder, repository, _FILE)
         if not path.is_file():
             raise UserError(f"{FOLDER_VARIABLE} is set, but {path} does not exist.")
-        return load_file(path)
-    return load_file(_download(repository))
+        return load_arrays(path)
+    return load_arrays(Path(_download(repository)))
 
 
 def _download(repository: str) -> str:

@@ -97,7 +97,7 @@ class Run:
             if self.folder.is_file() or any(not entry.name.startswith(".") for entry in self.folder.glob("*")):
                 raise UserError(f"{self.folder} is neither empty nor a run folder: choose another --run.")
             return
-        stored, asked = self.config(type(config)).flat(), config.flat()
+        stored, asked = (one.anchored().flat() for one in (self.config(type(config)), config))
         if changed := [key for key in asked if key not in config.INCIDENTAL and asked[key] != stored[key]]:
             changes = "; ".join(f"{key} is {stored[key]!r} there, not {asked[key]!r}" for key in changed[:3])
             raise UserError(f"{self.folder} holds a run with another config ({changes}): choose another --run.")

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from data_prep.errors import UserError
 
 
-def load_arrays(path: Path, prefix: str) -> dict[str, np.ndarray]:
+def load_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
     """The arrays whose names start with `prefix`, by the rest of their names."""
     with open_tensors(path) as file:
         names = file.keys()

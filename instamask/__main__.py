@@ -41,9 +41,8 @@ def parse_flags() -> argparse.Namespace:
     for command in (translate, export):
         command.add_argument("--run", help="default: the newest translation run under runs/")
         command.add_argument("--checkpoint", choices=("best", "latest"), default="best")
-    for command in (masks, translate):
-        command.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
     for command in (masks, translate, export):
+        command.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
         command.add_argument("--out", required=True, type=Path)
         command.add_argument("--overwrite", action="store_true", help="replace earlier output")
     flags = parser.parse_args()

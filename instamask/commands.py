@@ -69,7 +69,7 @@ def export(flags: Namespace) -> None:
     run = Run.named_or_newest(flags.run, "translate")
     run.config(TranslateConfig)
     require_export_folder(flags.out, overwrite=flags.overwrite)
-    translator = instamask.Translator.load(run.folder, checkpoint=flags.checkpoint)
+    translator = instamask.Translator.load(run.folder, checkpoint=flags.checkpoint, mask_run=flags.mask_run)
     from instamask.export import export_saved_model
 
     export_saved_model(translator, flags.out.resolve())

@@ -249,10 +249,10 @@ _MODEL_CHANGES: dict[str, dict[str, Any]] = {
     "texture": {
         "size": 160,
         "batch_size": 4,
-        "loss.cycle": 2,
-        "loss.identity": 1,
+        "loss.cycle": 5,
+        "loss.identity": 2.5,
         "generator.skips": True,
-        "discriminator.dino_blocks": (2, 4, 6),
+        "discriminator.dino_blocks": (3, 6, 9),
     },
     # CycleGAN's weights, shared among four channels
     "fourth_channel": {

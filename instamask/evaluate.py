@@ -24,6 +24,8 @@ ROWS = ("translated", "untranslated", "real")
 _MOST_REAL = 100  # train photos in the real-against-real yardstick
 
 Shot = tuple[np.ndarray, ObjectCrop]
+Shown = dict[str, list[np.ndarray]]
+"""By photo, its crop before and after."""
 
 
 @dataclass
@@ -88,7 +90,7 @@ class Evaluator:
     ) -> dict[str, Any]:
         photos = self._dataset.select(self._split, source)
         usable, fidelity = self._masks.usable(photos, source), Fidelity()
-        shown: list[list[np.ndarray]] = []
+        shown: Shown = {}
         train = [record for record in self._dataset.records if record.split == "train" and target in record.labels]
         real = _shots(train[:_MOST_REAL] if self._split != "train" else [], target)
         sets = {
@@ -99,12 +101,12 @@ class Evaluator:
             "real": self._describe(real, self._inception.recall),
         }
         if shown:
-            write_photo(sheet_file(folder, self._split, target), Photo(pairs_sheet(shown)))
+            write_photo(sheet_file(folder, self._split, target), Photo(pairs_sheet(list(shown.values()))))
         counts = {
             "edited": len(fidelity.ious),
             "empty_masks": len(usable) - len(fidelity.ious),
             "unannotated": len(photos) - len(usable),
-            "shown": len(shown),
+            "shown": list(shown),
         }
         scores = {
             view: {
@@ -115,7 +117,7 @@ class Evaluator:
         return {"source": source, "target": target} | counts | fidelity.summary() | scores
 
     def _edits(
-        self, records: Sequence[Record], source: str, target: str, fidelity: Fidelity, shown: list[list[np.ndarray]]
+        self, records: Sequence[Record], source: str, target: str, fidelity: Fidelity, shown: Shown
     ) -> Iterator[Shot]:
         """A photo whose mask is empty counts as it is, so that every supervision is measured on the same photos."""
         translator = self._translator
@@ -128,7 +130,7 @@ class Evaluator:
                 fidelity.add(photo, result)
             crop = ObjectCrop.of(photo, record.objects(source))
             if (crop.large_enough or not record.instances) and len(shown) < SHOWN:
-                shown.append([crop(photo), crop(result.image)])
+                shown[f"{record.path.parent.name}/{record.path.name}"] = [crop(photo), crop(result.image)]
             yield result.image, crop
 
     def _describe(self, shots: Iterable[Shot], describe: Callable[..., Description]) -> dict[str, Description]:

@@ -13,7 +13,7 @@ from editcore.task import Batch, Losses
 from instamask import losses
 from instamask.config import TranslateConfig
 from instamask.judges import Judges, Shown, Terms
-from instamask.variants import generator_pair, loosened
+from instamask.variants import generator_pair
 
 
 class Scenes(NamedTuple):
@@ -79,10 +79,6 @@ class Objective:
     def _shown(self, colours: Tensor, mask: Tensor, source: Scenes, real: Scenes, step: Tensor) -> tuple[Shown, Shown]:
         """The real and the translated batch, as the discriminators are to see them."""
         config = self._config
-        if config.model == "texture":  # on grey, as nothing else can change
-            pairs = (real.image, loosened(real.mask)), (colours, mask)
-            first, second = ((losses.composite(image, outline, 0.0), outline) for image, outline in pairs)
-            return first, second
         polishing = tf.logical_and(step >= config.schedule_steps, config.polish_steps > 0)
         moved = polishing & (tf.range(colours.shape[0]) % 2 == 0)
         scene = tf.where(moved[:, None, None, None], real.background, source.background)

@@ -57,8 +57,12 @@ def compare_translations(runs: Sequence[Measured], masks: Sequence[Result]) -> C
     elif runs:
         comparison.notes.append("To plot mask IoU against KID, name data with human masks of the classes: --mask-data.")
     for (source, target), cells in columns.items():
-        if count := min(_PHOTOS_SHOWN, *(cell.result["shown"] for cell in cells)):
-            comparison.pictures[folder_name(f"{source}-to-{target}")] = _sheet(cells, count)
+        if shared := [name for name in cells[0].result["shown"] if all(name in c.result["shown"] for c in cells)]:
+            comparison.pictures[folder_name(f"{source}-to-{target}")] = _sheet(cells, shared[:_PHOTOS_SHOWN])
+        if len({cell.result["unannotated"] for cell in cells}) > 1:
+            comparison.notes.append(
+                f"{source} → {target}: some photos lack what a row needs, so rows differ in theirs."
+            )
     return comparison
 
 
@@ -134,12 +138,12 @@ def _plot(columns: Mapping[Direction, Sequence[Cell]]) -> np.ndarray:
     return np.asarray(canvas.buffer_rgba())[..., :3]
 
 
-def _sheet(cells: Sequence[Cell], count: int) -> np.ndarray:
+def _sheet(cells: Sequence[Cell], photos: Sequence[str]) -> np.ndarray:
     """The same photos, then a row of their edits for each run."""
     rows: dict[str, list[np.ndarray]] = {}
     for cell in cells:
         file = sheet_file(cell.measured.run.evaluation, cell.measured.kid["split"], cell.result["target"])
         sheet = read_photo(file).pixels
-        inputs, edits = zip(*(pair_in(sheet, number) for number in range(count)), strict=True)
+        inputs, edits = zip(*(pair_in(sheet, cell.result["shown"].index(name)) for name in photos), strict=True)
         rows |= {"(input)": list(inputs), cell.row: list(edits)}
     return contact_sheet([[captioned(first, [name]), *rest] for name, (first, *rest) in rows.items()])

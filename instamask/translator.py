@@ -83,7 +83,7 @@ class Translator:
             return tf.ones(extent(photo), tf.int32)
         finder = self.coseg.finder
         concepts = np.stack([finder.concepts[name] for name in self.config.classes])
-        return finder.find(photo, tf.gather(concepts, number), np.False_)
+        return finder.search(photo, tf.gather(concepts, number), tf.gather(concepts, 1 - number))
 
     def translate_objects(self, image: np.ndarray, to: str, objects: np.ndarray) -> Translation:
         """`objects` is an integer map: 0 on the background, and a number of its own on each object."""

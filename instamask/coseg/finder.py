@@ -28,9 +28,17 @@ class Finder:
         self._backbone, self._notes = make_backbone(self._config, self._network), read_notes(weights)
         self.networks = [self._network, self._backbone]
         self.concepts = load_arrays(weights, "concepts.")
-        photo, concept = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([self._network.CONCEPT])
-        self._look = tf.function(self._looked, [photo, concept], autograph=False)
-        self.find = tf.function(self._find, [photo, concept, tf.TensorSpec([], tf.bool)], autograph=False)
+        inputs = [tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([2, self._network.CONCEPT])]
+        self._look = tf.function(self._looked, inputs, autograph=False)
+        self._find = tf.function(self._found, [*inputs, tf.TensorSpec([], tf.bool)], autograph=False)
+
+    def outline(self, photo: Tensor, concept: Tensor) -> Tensor:
+        """An int32 object map, for a photo that is known to show the concept's class."""
+        return self._find(photo, tf.stack([concept, concept]), np.True_)
+
+    def search(self, photo: Tensor, concept: Tensor, rival: Tensor) -> Tensor:
+        """The same for any photo: an object must score enough, and no higher as the `rival` concept."""
+        return self._find(photo, tf.stack([concept, rival]), np.False_)
 
     def concept(self, photos: Sequence[Path]) -> np.ndarray:
         return self._network.concept(features_of(photos, self._config.group_size, self._config, self._backbone))
@@ -39,20 +47,19 @@ class Finder:
         named = {f"concepts.{name}": tf.constant(concept) for name, concept in concepts.items()}
         save_variables(path, named_variables(self._network) | named, self._notes)
 
-    def _find(self, photo: Tensor, concept: Tensor, labelled: Tensor) -> Tensor:
-        """An int32 object map. Unless the photo is `labelled` with the class, low-scoring objects are dropped."""
+    def _found(self, photo: Tensor, concepts: Tensor, labelled: Tensor) -> Tensor:
         size, threshold = extent(photo), self._config.threshold
-        first = tf.image.resize(self._look(photo, concept), size)
+        first = tf.image.resize(self._look(photo, concepts), size)
         seen = tf.reduce_any(first[..., 0] > threshold)
-        maps = tf.cond(seen, lambda: self._closer(photo, concept, first), lambda: first)
+        maps = tf.cond(seen, lambda: self._closer(photo, concepts, first), lambda: first)
         objects = number_regions(maps[..., 0] > threshold, reach=1)
         count = tf.reduce_max(objects) + 1
         areas = tf.math.bincount(tf.reshape(objects, [-1]), minlength=count) * tf.minimum(tf.range(count), 1)
-        scores = tf.math.unsorted_segment_mean(maps[..., 1], objects, count)
-        kept = (areas * _SPECK >= tf.maximum(tf.reduce_max(areas), 1)) & (labelled | (scores > self._config.present))
+        own, rival = tf.unstack(tf.math.unsorted_segment_mean(maps[..., 1:], objects, count), axis=1)
+        kept = (areas > tf.reduce_max(areas) // _SPECK) & (labelled | (own >= tf.maximum(rival, self._config.present)))
         return tf.gather(tf.cumsum(tf.cast(kept, tf.int32)) * tf.cast(kept, tf.int32), objects)
 
-    def _closer(self, photo: Tensor, concept: Tensor, maps: Tensor) -> Tensor:
+    def _closer(self, photo: Tensor, concepts: Tensor, maps: Tensor) -> Tensor:
         """`maps` again from a window around all that they mark, if that is small."""
         size = tf.cast(extent(photo), tf.float32)
         first, last = (tf.cast(corner, tf.float32) for corner in bounds(maps[..., 0] > self._config.threshold))
@@ -62,14 +69,14 @@ class Finder:
         window = tf.cast(window, tf.int32)
 
         def again() -> Tensor:
-            return cut(tf.image.resize(self._look(cut(photo, start, window), concept), window), -start, extent(photo))
+            return cut(tf.image.resize(self._look(cut(photo, start, window), concepts), window), -start, extent(photo))
 
         return tf.cond(tf.reduce_all(last - first < self._config.close_up * size), again, lambda: maps)
 
-    def _looked(self, window: Tensor, concept: Tensor) -> Tensor:
-        """Two square maps: the object's probability, and the concept's score."""
+    def _looked(self, window: Tensor, concepts: Tensor) -> Tensor:
+        """Three square maps: the probability of the first concept's class, and both concepts' scores."""
         image = signed(tf.clip_by_value(resample(window, [self._config.size] * 2), 0, 255))[None]
         features = self._backbone(image)[-1]
-        probability = tf.sigmoid(self._network(image, features, concept[None]))[0]
-        scores = self._network.scores(features, concept[None])[0, ..., :1]
+        probability = tf.sigmoid(self._network(image, features, concepts[:1]))[0]
+        scores = tf.stack([self._network.scores(features, one)[0, ..., 0] for one in tf.split(concepts, 2)], axis=-1)
         return tf.concat([probability, tf.image.resize(scores, probability.shape[:2])], axis=-1)

@@ -40,7 +40,7 @@ class CosegMasks(MaskSource):
         concept = self.finder.concept([partner]) if partner else self.finder.concepts[name]
 
         def objects() -> np.ndarray:
-            return self.finder.find(photo, concept, np.True_).numpy().astype(np.uint16)
+            return self.finder.outline(photo, concept).numpy().astype(np.uint16)
 
         return cached_image("masks", self._method, [photo, concept], objects)
 
