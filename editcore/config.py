@@ -102,7 +102,7 @@ class RunConfig(Settings):
     @property
     def run_name(self) -> str:
         """The default folder under `runs/`."""
-        return f"{self.task}-demo" if self.data == DEMO else self.task
+        return "-".join([self.task, *[self.preset] * (self.preset != "fast"), *["demo"] * (self.data == DEMO)])
 
     @property
     def needs_masks(self) -> bool:

@@ -2,116 +2,18 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from data_prep.check import require_photos
 from data_prep.errors import UserError, unknown
 from data_prep.records import Dataset
-from editcore.config import Adam, RunConfig, Settings
+from editcore.config import Adam, RunConfig
 from instamask.masks import mask_source
+from instamask.models import MASKLESS, PER_OBJECT, UNDEFINED_LOSSES, Model, defaults_of
+from instamask.settings import DiscriminatorConfig, GeneratorConfig, LossWeights
 from instamask.supervision import GROUP, Supervision
-
-Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
-Start = Literal["small", "normal"]
-"""Kernels start with a variance that suits their fan-in, or as N(0, 0.02)."""
-Model = Literal["objects", "texture", "photos", "cyclegan", "fourth_channel", "attention"]
-
-
-class GeneratorConfig(Settings):
-    """An image and a mask encoder, a trunk on their joined codes, and an image and a mask decoder."""
-
-    image_encoder: Widths = (16, 32, 64, 128)
-    """The stem's width, then that of each halving."""
-    mask_encoder: Widths = (8, 16, 32, 64)
-    stem_kernel: PositiveInt = 4
-    stem_stride: int = Field(default=2, ge=1, le=2)
-    encoder_blocks: NonNegativeInt = 0
-    trunk_dilations: tuple[PositiveInt, ...] = (1, 2, 1)
-    image_decoder: tuple[PositiveInt, ...] = (128, 64, 32)
-    """The width of each doubling."""
-    mask_decoder: tuple[PositiveInt, ...] = (64, 32, 16)
-    upsampling: Literal["nearest", "transposed"] = "nearest"
-    output_kernel: PositiveInt = 3
-    reflect: bool = False
-    """Mirror the maps at their edges, instead of padding with zeros."""
-    slope: float = Field(default=0.2, ge=0, lt=1)
-    """Of the activation below zero."""
-    affine: bool = True
-    start: Start = "small"
-    skips: bool = False
-    """Join each doubling with the encoder's map of its size. Only models without a mask encoder have this."""
-
-    @property
-    def reduction(self) -> int:
-        return self.stem_stride * 2 ** len(self.image_decoder)
-
-    @model_validator(mode="after")
-    def _stages_match(self) -> Self:
-        lengths = {
-            len(self.image_encoder),
-            len(self.mask_encoder),
-            len(self.image_decoder) + 1,
-            len(self.mask_decoder) + 1,
-        }
-        if len(lengths) > 1:
-            raise ValueError("each encoder needs one more width than each decoder")
-        return self
-
-
-class DiscriminatorConfig(Settings):
-    """The paper's discriminator at each of `scales`, and a head on each of DINO's `dino_blocks`."""
-
-    scales: Widths = (1, 2)
-    image_encoder: Widths = (16, 32, 64)
-    mask_encoder: Widths = (8, 16, 32)
-    head_width: PositiveInt = 96
-    head_kernel: PositiveInt = 3
-    affine: bool = True
-    dino_blocks: tuple[Annotated[int, Field(ge=1, le=12)], ...] = (3, 6, 9, 12)
-    dino_size: int = Field(default=112, gt=0, multiple_of=14)
-    dino_width: PositiveInt = 128
-    augmentation: float = Field(default=1.0, ge=0, le=2)
-    start: Start = "small"
-    relativistic: bool = True
-    """Otherwise, plain least squares."""
-    matched: Literal["channels", "maps"] = "channels"
-    """What feature matching compares: each channel's mean, or whole maps."""
-
-    @model_validator(mode="after")
-    def _stages_match(self) -> Self:
-        if len(self.image_encoder) != len(self.mask_encoder):
-            raise ValueError("both encoders need the same number of widths")
-        return self
-
-
-class LossWeights(Settings):
-    """Equation numbers are Gokaslan's. A term of weight 0 is not computed."""
-
-    gan: NonNegativeFloat = 1.0
-    """Eq. 1, the mean over scales."""
-    cycle: NonNegativeFloat = 0.0
-    """Eq. 2, which the paper's final model leaves out too."""
-    mask_cycle: NonNegativeFloat = 0.5
-    """Eq. 3."""
-    identity: NonNegativeFloat = 1.0
-    """Eq. 4."""
-    mask_identity: NonNegativeFloat = 0.5
-    """Eq. 5."""
-    context: NonNegativeFloat = 10.0
-    """Eq. 6."""
-    feature_matching: NonNegativeFloat = 1.0
-    """Eq. 7."""
-    mask_gan: NonNegativeFloat = 0.0
-    """Eq. 1 with one more discriminator, on masks alone (section 6.1)."""
-    dino_gan: NonNegativeFloat = 1.0
-    """Eq. 1, the mean over the heads on DINO."""
-    dino_matching: NonNegativeFloat = 20.0
-    """Eq. 7 on DINO's own features."""
-    partner_mask: NonNegativeFloat = 8.0
-    partner_colour: NonNegativeFloat = 1.0
-    partner_features: NonNegativeFloat = 12.0
 
 
 class TranslateConfig(RunConfig):
@@ -161,17 +63,17 @@ class TranslateConfig(RunConfig):
     def _model_fits(self) -> Self:
         if self.has_masks == (self.supervision == "none"):
             raise ValueError(f"model={self.model} does not go with the supervision {self.supervision}")
-        if stray := [name for name in _UNDEFINED[self.model] if getattr(self.loss, name)]:
+        if stray := [name for name in UNDEFINED_LOSSES[self.model] if getattr(self.loss, name)]:
             raise ValueError(f"model={self.model} has no loss.{stray[0]}, so that must be 0")
         return self
 
     @property
     def per_object(self) -> bool:
-        return self.model in ("objects", "texture")
+        return self.model in PER_OBJECT
 
     @property
     def has_masks(self) -> bool:
-        return self.model not in ("cyclegan", "attention")
+        return self.model not in MASKLESS
 
     @property
     def needs_masks(self) -> bool:
@@ -189,19 +91,12 @@ class TranslateConfig(RunConfig):
     @property
     def run_name(self) -> str:
         names = [re.sub(r"\W+", "_", name) for name in self.classes]
-        unusual = [word for word in (self.preset, self.model) if word not in ("fast", "objects", "photos", "cyclegan")]
+        unusual = [self.model] * (self.model not in ("objects", "photos", "cyclegan"))
         return "-".join([super().run_name, *names, self.supervision, *unusual])
 
     def implied(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         model = changes.get("model", "cyclegan" if changes.get("supervision") == "none" else self.model)
-        if model == self.model or model not in _UNDEFINED:
-            return {}
-        implied = {"model": model, "polish_steps": 0} | {f"loss.{name}": 0 for name in _UNDEFINED[model]}
-        if model in ("cyclegan", "attention"):
-            implied["supervision"] = "none"
-        if model in ("cyclegan", "fourth_channel", "attention"):
-            implied |= _CYCLEGAN[self.preset]
-        return implied | _MODEL_CHANGES.get(model, {})
+        return defaults_of(model, self.preset) if model != self.model and model in UNDEFINED_LOSSES else {}
 
     def completed(self, dataset: Dataset) -> Self:
         """Data of two classes names the source and the target itself."""
@@ -224,46 +119,6 @@ class TranslateConfig(RunConfig):
                 raise UserError(f"{dataset.root} has {len(photos)} train photos of {name}; at least 4 are needed.")
             require_photos(masks.usable(photos, name))
 
-
-_PARTNER_LOSSES = ("partner_mask", "partner_colour", "partner_features")
-_MASK_LOSSES = ("mask_cycle", "mask_identity", "mask_gan", "context")
-_UNDEFINED = {
-    "objects": (),
-    "photos": _PARTNER_LOSSES,
-    "fourth_channel": _PARTNER_LOSSES,
-    **dict.fromkeys(("texture", "cyclegan", "attention"), _PARTNER_LOSSES + _MASK_LOSSES),
-}
-"""The losses that mean nothing under each model."""
-
-_CYCLEGAN: dict[str, dict[str, Any]] = {
-    "fast": {"loss.cycle": 10, "loss.identity": 5, "generator.skips": True},
-    "paper": {
-        "loss.cycle": 10,
-        "loss.identity": 5,
-        "loss.feature_matching": 0,
-        "discriminator.relativistic": False,
-        "discriminator.scales": (1,),
-    },
-}
-_MODEL_CHANGES: dict[str, dict[str, Any]] = {
-    "texture": {
-        "size": 160,
-        "batch_size": 4,
-        "loss.cycle": 5,
-        "loss.identity": 2.5,
-        "generator.skips": True,
-        "discriminator.dino_blocks": (3, 6, 9),
-    },
-    # CycleGAN's weights, shared among four channels
-    "fourth_channel": {
-        "loss.cycle": 7.5,
-        "loss.mask_cycle": 2.5,
-        "loss.identity": 3.75,
-        "loss.mask_identity": 1.25,
-        "loss.context": 0,
-    },
-    "attention": {"loss.identity": 0},
-}
 
 _PAPER_ADAM = Adam(rate=2e-4, beta2=0.999, floor=0)
 _PAPER_WIDTHS = (64, 128, 256)
@@ -312,7 +167,7 @@ PRESETS = {
         ),
         loss=LossWeights(
             **dict.fromkeys(("mask_cycle", "identity", "mask_identity", "context", "feature_matching"), 10),
-            **dict.fromkeys(("dino_gan", "dino_matching", *_PARTNER_LOSSES), 0),
+            **dict.fromkeys(("dino_gan", "dino_matching", *UNDEFINED_LOSSES["photos"]), 0),
         ),
         optimizer=_PAPER_ADAM,
         discriminator_optimizer=_PAPER_ADAM,

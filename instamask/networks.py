@@ -11,7 +11,7 @@ from editcore.backbones import Dino
 from editcore.convolution import Conv, UpConv
 from editcore.critics import FeatureHead
 from editcore.layers import InstanceNorm, normal_start, rescaled, small_start
-from instamask.config import DiscriminatorConfig, GeneratorConfig, Start
+from instamask.settings import DiscriminatorConfig, GeneratorConfig, Start
 
 
 class Unit(keras.Layer):

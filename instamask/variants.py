@@ -6,9 +6,10 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
-from instamask.config import GeneratorConfig, TranslateConfig
+from instamask.config import TranslateConfig
 from instamask.losses import composite
 from instamask.networks import Generator, Pair, SingleStream
+from instamask.settings import GeneratorConfig
 
 
 def loosened(mask: Tensor) -> Tensor:

@@ -183,7 +183,7 @@ def test_a_run_resumes_exactly_from_a_failure_at_any_write(tmp_path, monkeypatch
 
     for place in range(train(straight)):
         run = Run(tmp_path / str(place))
-        with pytest.raises((Killed, UserError), match="^$|no room left"):
+        with pytest.raises((Killed, UserError), match=r"^$|no room left"):
             train(run, place)
         train(run)
         np.testing.assert_equal(*(load_file(one.checkpoint("latest")) for one in (run, straight)))

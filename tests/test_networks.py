@@ -9,13 +9,14 @@ from editcore import backbones
 from editcore.devices import Devices
 from editcore.randomness import Randomness
 from editcore.weights import named_variables
-from instamask.config import PRESETS, GeneratorConfig, LossWeights
+from instamask.config import PRESETS
 from instamask.coseg import config as coseg
 from instamask.coseg.attention import AttentionNetwork
 from instamask.grabcut import config as grabcut
 from instamask.grabcut.network import EncoderDecoder, box_distance, unpooled
 from instamask.networks import Discriminator, Generator
 from instamask.objective import Objective
+from instamask.settings import GeneratorConfig, LossWeights
 from instamask.variants import CycleGan
 
 

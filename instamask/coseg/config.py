@@ -57,10 +57,6 @@ class CosegConfig(RunConfig):
     def needs_masks(self) -> bool:
         return True
 
-    @property
-    def run_name(self) -> str:
-        return super().run_name + ("" if self.preset == "fast" else f"-{self.preset}")
-
     def groups(self, dataset: Dataset) -> list[tuple[str, list[Record]]]:
         """Each class that has masks, with its train photos, masked or not. Two datasets' classes stay apart."""
         groups = []

@@ -44,10 +44,6 @@ class GrabCutConfig(RunConfig):
     def needs_masks(self) -> bool:
         return True
 
-    @property
-    def run_name(self) -> str:
-        return super().run_name + ("" if self.preset == "fast" else f"-{self.preset}")
-
     def photos(self, dataset: Dataset) -> list[Record]:
         return [r for r in dataset.trainval() if any(i.outline and not i.crowd for i in r.instances)]
 

@@ -1,0 +1,106 @@
+"""The settings of the translator's networks and losses."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+
+from editcore.config import Settings
+
+Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
+Start = Literal["small", "normal"]
+"""Kernels start with a variance that suits their fan-in, or as N(0, 0.02)."""
+
+
+class GeneratorConfig(Settings):
+    """An image and a mask encoder, a trunk on their joined codes, and an image and a mask decoder."""
+
+    image_encoder: Widths = (16, 32, 64, 128)
+    """The stem's width, then that of each halving."""
+    mask_encoder: Widths = (8, 16, 32, 64)
+    stem_kernel: PositiveInt = 4
+    stem_stride: int = Field(default=2, ge=1, le=2)
+    encoder_blocks: NonNegativeInt = 0
+    trunk_dilations: tuple[PositiveInt, ...] = (1, 2, 1)
+    image_decoder: tuple[PositiveInt, ...] = (128, 64, 32)
+    """The width of each doubling."""
+    mask_decoder: tuple[PositiveInt, ...] = (64, 32, 16)
+    upsampling: Literal["nearest", "transposed"] = "nearest"
+    output_kernel: PositiveInt = 3
+    reflect: bool = False
+    """Mirror the maps at their edges, instead of padding with zeros."""
+    slope: float = Field(default=0.2, ge=0, lt=1)
+    """Of the activation below zero."""
+    affine: bool = True
+    start: Start = "small"
+    skips: bool = False
+    """Join each doubling with the encoder's map of its size. Only models without a mask encoder have this."""
+
+    @property
+    def reduction(self) -> int:
+        return self.stem_stride * 2 ** len(self.image_decoder)
+
+    @model_validator(mode="after")
+    def _stages_match(self) -> Self:
+        lengths = {
+            len(self.image_encoder),
+            len(self.mask_encoder),
+            len(self.image_decoder) + 1,
+            len(self.mask_decoder) + 1,
+        }
+        if len(lengths) > 1:
+            raise ValueError("each encoder needs one more width than each decoder")
+        return self
+
+
+class DiscriminatorConfig(Settings):
+    """The paper's discriminator at each of `scales`, and a head on each of DINO's `dino_blocks`."""
+
+    scales: Widths = (1, 2)
+    image_encoder: Widths = (16, 32, 64)
+    mask_encoder: Widths = (8, 16, 32)
+    head_width: PositiveInt = 96
+    head_kernel: PositiveInt = 3
+    affine: bool = True
+    dino_blocks: tuple[Annotated[int, Field(ge=1, le=12)], ...] = (3, 6, 9, 12)
+    dino_size: int = Field(default=112, gt=0, multiple_of=14)
+    dino_width: PositiveInt = 128
+    augmentation: float = Field(default=1.0, ge=0, le=2)
+    start: Start = "small"
+    relativistic: bool = True
+    """Otherwise, plain least squares."""
+    matched: Literal["channels", "maps"] = "channels"
+    """What feature matching compares: each channel's mean, or whole maps."""
+
+    @model_validator(mode="after")
+    def _stages_match(self) -> Self:
+        if len(self.image_encoder) != len(self.mask_encoder):
+            raise ValueError("both encoders need the same number of widths")
+        return self
+
+
+class LossWeights(Settings):
+    """Equation numbers are Gokaslan's. A term of weight 0 is not computed."""
+
+    gan: NonNegativeFloat = 1.0
+    """Eq. 1, the mean over scales."""
+    cycle: NonNegativeFloat = 0.0
+    """Eq. 2, which the paper's final model leaves out too."""
+    mask_cycle: NonNegativeFloat = 0.5
+    """Eq. 3."""
+    identity: NonNegativeFloat = 1.0
+    """Eq. 4."""
+    mask_identity: NonNegativeFloat = 0.5
+    """Eq. 5."""
+    context: NonNegativeFloat = 10.0
+    """Eq. 6."""
+    feature_matching: NonNegativeFloat = 1.0
+    """Eq. 7."""
+    mask_gan: NonNegativeFloat = 0.0
+    """Eq. 1 with one more discriminator, on masks alone (section 6.1)."""
+    dino_gan: NonNegativeFloat = 1.0
+    """Eq. 1, the mean over the heads on DINO."""
+    dino_matching: NonNegativeFloat = 20.0
+    """Eq. 7 on DINO's own features."""
+    partner_mask: NonNegativeFloat = 8.0
+    partner_colour: NonNegativeFloat = 1.0
+    partner_features: NonNegativeFloat = 12.0
