@@ -138,15 +138,22 @@ def read_mask(path: Path) -> np.ndarray:
             return numbered if numbered.any() else numbers
         if image.has_transparency_data and (alpha := np.asarray(image.convert("RGBA"))[..., 3]).min() == 0:
             return mask_levels(alpha > alpha.max() / 2)
+        if image.format == "JPEG":  # its noise must not pass for objects' numbers
+            return _cut(np.asarray(image.convert("RGB")).max(axis=-1))
         if image.mode in ("1", "L", "F") or image.mode.startswith("I"):
             return mask_levels(np.asarray(image))
-        return np.asarray(image.convert("RGB")).max(axis=-1)
+        colours = np.asarray(image.convert("RGB"))
+        return _cut(colours.max(axis=-1)) if np.ptp(colours, axis=-1).any() else colours[..., 0]
 
 
 def mask_levels(mask: np.ndarray) -> np.ndarray:
     """A mask of any dtype as uint8. Integers that fit stay as they are; others are cut at half the largest."""
     if mask.dtype.kind in "iu" and mask.min() >= 0 and mask.max() <= 255:
         return mask.astype(np.uint8)
+    return _cut(mask)
+
+
+def _cut(mask: np.ndarray) -> np.ndarray:
     return 255 * (mask > max(mask.max() / 2, 0)).astype(np.uint8)
 
 

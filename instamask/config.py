@@ -102,7 +102,7 @@ class TranslateConfig(RunConfig):
         """Data of two classes names the source and the target itself."""
         if len(dataset.classes) != 2 or (self.source and self.target):
             return self
-        others = [name for name in dataset.classes if name not in self.classes]
+        others = [name for name in sorted(dataset.classes) if name not in self.classes]
         return self.changed({"source": self.source or others[0], "target": self.target or others[-1]})
 
     def check(self, dataset: Dataset) -> None:

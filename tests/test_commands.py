@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import eval_tf
 import train_tf
 from data_prep.files import folder_name
 from data_prep.images import read_mask, read_photo
-from editcore.outputs import output_names
+from editcore.outputs import Outputs, edit_each, output_names
 from editcore.run import Run
 from instamask.__main__ import main as instamask
 from instamask.config import TranslateConfig
@@ -239,3 +240,24 @@ def test_kid_of_two_folders_is_not_times_a_hundred(command, demo, tmp_path):
     result = json.loads((tmp_path / "kid.json").read_text())
     assert f"KID × 100: {100 * result['kid']:.2f}" in out
     assert result["fid"] == pytest.approx(0, abs=1e-3)
+
+
+def test_a_mask_drawn_on_a_photo_as_it_is_stored_turns_with_it(tmp_path):
+    stored, exif = np.pad(np.full((2, 3), 255, np.uint8), [(0, 2), (0, 5)]), Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(stored).save(photo := tmp_path / "photo.png", exif=exif)
+    shown = read_photo(photo).pixels[..., 0]
+    for drawn in (stored, shown):
+        Image.fromarray(drawn).save(mask := tmp_path / "mask.png")
+        flags = Namespace(photos=photo, mask=mask, out=tmp_path / "out", format="png", save_masks=None, overwrite=False)
+        np.testing.assert_array_equal(Outputs(flags).given_mask(photo), shown)
+
+
+def test_a_photo_that_fails_in_any_way_does_not_stop_the_rest(capsys):
+    def edit(photo):
+        if photo.name == "huge":
+            raise MemoryError("no room\nand a long trace")
+        return {}
+
+    assert edit_each([Path("huge"), Path("fine")], edit) == 1
+    assert capsys.readouterr() == ('{"photo": "fine"}\n', "error: huge: MemoryError: no room\n")

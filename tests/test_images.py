@@ -71,3 +71,11 @@ def test_photos_as_people_save_them_come_out_upright_rgb(photos):
     read = {path.name: read_photo(path).pixels for path in folder.iterdir() if path.suffix != ".LICENSE"}
     assert all(pixels.dtype == np.uint8 and pixels.shape[2] == 3 for pixels in read.values())
     assert np.abs(read["Landscape_6.jpg"].astype(int) - read["Landscape_1.jpg"]).mean() < 5
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+def test_a_dark_colour_mask_with_a_soft_edge_is_one_object(tmp_path, suffix):
+    colours = np.zeros((32, 32, 3), np.uint8)
+    colours[7:25, 7:25, 0], colours[8:24, 8:24, 0] = 20, 100
+    Image.fromarray(colours).save(file := tmp_path / f"mask{suffix}", subsampling=0)
+    np.testing.assert_array_equal(read_mask(file), np.pad(np.full((16, 16), 255), 8))
