@@ -50,6 +50,7 @@ setup(
             "pytest>=8",
             "pytest-xdist>=3.6",
             "ruff>=0.17,<0.18",
+            "uv>=0.8",
         ]
     },
     entry_points={

@@ -175,7 +175,5 @@ def _outline(segmentation: Any) -> Polygons | RunLengths | None:
             raise ValueError(f"its run lengths do not add up to {width}×{height}")
         return RunLengths(rle.frPyObjects(segmentation, height, width))
     polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
-    polygons = [
-        points for points in polygons if len(points) >= 6 and len({*points[::2]}) > 1 and len({*points[1::2]}) > 1
-    ]
+    polygons = [points for points in polygons if len(points) >= 6]
     return Polygons(polygons) if polygons else None

@@ -36,11 +36,12 @@ def loaded(translator, monkeypatch):
 @pytest.fixture
 def workspace(demo, tmp_path):
     """Data with no boxes, data with no masks, data with no photos, a run of another config, and a user's folder."""
-    for name, key in (("unboxed", "bbox"), ("unmasked", "segmentation"), ("absent", "area")):
+    for name, keys in (("unboxed", ["bbox", "segmentation"]), ("unmasked", ["segmentation"]), ("absent", [])):
         shutil.copytree(demo.root, tmp_path / name)
         file = tmp_path / name / "annotations" / "instances_train.json"
         document = json.loads(file.read_text())
-        file.write_text(json.dumps(document | {"annotations": [note | {key: []} for note in document["annotations"]]}))
+        notes = [note | dict.fromkeys(keys) for note in document["annotations"]]
+        file.write_text(json.dumps(document | {"annotations": notes}))
     (tmp_path / "absent/train/demo-train-003.png").unlink()
     with Run(tmp_path / "other").claimed(
         TranslateConfig(data=str(demo.root), source="longneck", target="puffball", seed=5), {}
@@ -70,7 +71,7 @@ def workspace(demo, tmp_path):
 def test_a_mistake_in_training_is_one_line_and_changes_nothing(workspace, demo, arguments, cause):
     before = snapshot(workspace)
     line = [sys.executable, ROOT / "train_tf.py", *TRANSLATE, "--data", demo.root, *arguments]
-    result = subprocess.run(line, cwd=workspace, capture_output=True, text=True)
+    result = subprocess.run(line, cwd=workspace, capture_output=True, text=True, timeout=60)
     assert result.returncode != 0
     (message,) = result.stderr.splitlines()
     assert cause in message

@@ -1,5 +1,7 @@
 """What must hold for each task in `train_tf.TASKS`. A new one needs only its tiny config in `conftest.py`."""
 
+import shutil
+
 import keras
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import tensorflow as tf
 from safetensors.numpy import load_file
 
 from data_prep.dataflow import batches
+from editcore import loop
 from editcore.devices import Devices
 from editcore.loop import Trainer
 from editcore.run import Run
@@ -17,16 +20,25 @@ from train_tf import TASKS
 pytestmark = pytest.mark.parametrize("name", TASKS)
 
 
-def test_n_steps_equal_k_steps_a_restart_and_the_rest(name, tiny, make_task, tmp_path):
-    def train(folder, steps, workers):
-        run = Run(tmp_path / folder)
-        trainer = Trainer(make_task(name), tiny[name].changed({"workers": workers}), run)
-        trainer.task.evaluate = lambda: Evaluation({}, 0.0, np.zeros((4, 4, 3), np.uint8))
-        trainer.task.export = lambda run: None
-        trainer.train(steps)
+def test_n_steps_equal_k_steps_a_restart_and_the_rest(name, tiny, make_task, tmp_path, monkeypatch):
+    def train(run, workers):
+        """The straight run's folder is copied at its first evaluation, as if it had stopped there."""
+
+        def evaluate():
+            if not resumed_run.folder.exists():
+                shutil.copytree(run.folder, resumed_run.folder)
+                early.update(load_file(run.checkpoint("latest")))
+            return Evaluation({}, 0.0, np.zeros((4, 4, 3), np.uint8))
+
+        trainer = Trainer(make_task(name), tiny[name].changed({"workers": workers, "evaluate_every": 2}), run)
+        trainer.task.evaluate, trainer.task.export = evaluate, lambda run: None
+        trainer.train(5)
         return load_file(run.checkpoint("latest"))
 
-    straight, early, resumed = train("straight", 5, 1), train("resumed", 2, 2), train("resumed", 5, 3)
+    monkeypatch.setattr(loop, "write_report", lambda *_: None)
+    early, resumed_run = {}, Run(tmp_path / "resumed")
+    straight, resumed = train(Run(tmp_path / "straight"), 1), train(resumed_run, 3)
+    assert early["step"] == 2
     assert straight.keys() == resumed.keys()
     for key in straight:
         np.testing.assert_array_equal(resumed[key], straight[key], err_msg=key)

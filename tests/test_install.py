@@ -23,13 +23,11 @@ def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
 
     left_out = shutil.ignore_patterns(".*", "runs", "build", "tests", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, tmp_path / "source", ignore=left_out)
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "./source")
+    uv, commands = [sys.executable, "-m", "uv"], tmp_path / "clean" / "bin"
+    run(*uv, "build", "--wheel", "--python", sys.executable, "--out-dir", ".", "source")
     shutil.rmtree(tmp_path / "source")
-    run(sys.executable, "-m", "venv", "--without-pip", "clean")
-    commands = tmp_path / "clean" / "bin"
-    run(
-        sys.executable, "-m", "pip", "--python", commands / "python", "install", "--no-compile", *tmp_path.glob("*.whl")
-    )
+    run(*uv, "venv", "--python", sys.executable, "clean")
+    run(*uv, "pip", "install", "--python", commands / "python", *tmp_path.glob("*.whl"))
 
     (site,) = tmp_path.glob("clean/lib/*/site-packages")
     for package in ("data_prep", "editcore", "instamask", "objrm"):

@@ -1,6 +1,7 @@
 """The models of whole photos, the texture model, and every row of the translator's sweeps."""
 
 import itertools
+from dataclasses import replace
 from types import SimpleNamespace
 
 import keras
@@ -140,11 +141,11 @@ def test_the_texture_model_paints_the_outline_that_it_is_given():
     assert not image[~np.pad(np.ones((26, 26), bool), 17)].any()
 
 
-def test_a_tiny_cyclegan_learns_from_labels_alone_and_edits_a_new_photo(tiny, demo, tmp_path, monkeypatch):
-    monkeypatch.setattr(type(demo.records[0].instances[0]), "box", property(lambda _: pytest.fail("it read a box")))
+def test_a_tiny_cyclegan_learns_from_labels_alone_and_edits_a_new_photo(tiny, demo, tmp_path):
+    unreadable = replace(demo, records=tuple(replace(record, instances=("not to be read",)) for record in demo.records))
     config = changed(tiny["translate"], {"supervision": "none", "schedule_steps": 60, "discriminator.dino_blocks": ()})
     run = Run(tmp_path)
-    Trainer(prepare(config, demo), config, run).train()
+    Trainer(prepare(config, unreadable), config, run).train()
     cycle = [row["cycle"] for row in run.metrics() if "cycle" in row]
     assert cycle[-1] < 0.7 * cycle[0]
     assert (run.saved_model / "saved_model.pb").exists() and not run.finder_file.exists()

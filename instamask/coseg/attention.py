@@ -47,10 +47,9 @@ class AttentionNetwork(keras.Layer):
         """The mean attention of the photos with these cached features."""
         return np.mean([self.attention(np.load(file)[None].astype(np.float32))[0] for file in files], axis=0)
 
-    @staticmethod
-    def scores(features: Tensor, concepts: Tensor) -> Tensor:
+    def presence(self, features: Tensor, concepts: Tensor) -> Tensor:
         """It has no measure of presence but its mask."""
-        return tf.ones_like(features[..., :1], tf.float32)
+        return tf.ones_like(features[..., 0], tf.float32)
 
     def call(self, image: Tensor | None, features: Tensor, concepts: Tensor) -> Tensor:
         """The difference of its two classes' logits, at the image's size."""

@@ -41,7 +41,7 @@ class CosegConfig(RunConfig):
     threshold: float = Field(default=0.5, gt=0, lt=1)
     close_up: float = Field(default=0.55, ge=0, le=1)
     """Objects that together span less than this share of the photo's sides get a second, closer look."""
-    present: float = 0.45
+    present: float = 0.6
     """In a photo that is not known to show the class, an object needs this mean score; the group's objects score 1."""
     average_decay: float = Field(default=0.99, ge=0, lt=1)
     optimizer: Adam = Adam(rate=3e-3, beta1=0.9, weight_decay=0.05, warmup=50, hold=0.3, floor=0.02)

@@ -90,6 +90,11 @@ class DirectionNetwork(keras.Layer):
             + rows[:, None, None, :, -1]
         )
 
+    def presence(self, features: Tensor, concepts: Tensor) -> Tensor:
+        """The first direction's score, with 0 no lower than unrelated photos score."""
+        usual = tf.clip_by_value(self.scores(self.mean[None, None, None], concepts)[..., 0], 0.0, 0.9)
+        return (self.scores(features, concepts)[..., 0] - usual) / (1 - usual)
+
     def call(self, image: Tensor, features: Tensor, concepts: Tensor, keep: Tensor | None = None) -> Tensor:
         """Float32 logits, with 8 cells a side for each patch. `keep` multiplies the features' channels, for dropout."""
         features = tf.cast(features, tf.float32)

@@ -78,5 +78,5 @@ class Finder:
         image = signed(tf.clip_by_value(resample(window, [self._config.size] * 2), 0, 255))[None]
         features = self._backbone(image)[-1]
         probability = tf.sigmoid(self._network(image, features, concepts[:1]))[0]
-        scores = tf.stack([self._network.scores(features, one)[0, ..., 0] for one in tf.split(concepts, 2)], axis=-1)
+        scores = tf.stack([self._network.presence(features, one)[0] for one in tf.split(concepts, 2)], axis=-1)
         return tf.concat([probability, tf.image.resize(scores, probability.shape[:2])], axis=-1)
