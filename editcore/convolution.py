@@ -45,6 +45,16 @@ class UpConv(Conv):
         return tf.nn.conv2d_transpose(x, wide, [x.shape[0], 2 * x.shape[1], 2 * x.shape[2], self.filters], 2)
 
 
+class TransposedConv(keras.layers.Conv2DTranspose):
+    """Doubles the size. Its gradient is a convolution, so one image goes through it twice over."""
+
+    def __init__(self, width: int, kernel: int, **options: Any) -> None:
+        super().__init__(width, kernel, 2, "same", **options)
+
+    def call(self, x: Tensor) -> Tensor:
+        return super().call(tf.concat([x, x], axis=0))[:1] if x.shape[0] == 1 else super().call(x)
+
+
 class DepthwiseConv(keras.layers.DepthwiseConv2D):
     def __init__(self, kernel: int) -> None:
         super().__init__(kernel, padding="same")

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.backbones import Dino
-from editcore.convolution import Conv, UpConv
+from editcore.convolution import Conv, TransposedConv, UpConv
 from editcore.critics import FeatureHead
 from editcore.layers import InstanceNorm, normal_start, rescaled, small_start
 from instamask.settings import DiscriminatorConfig, GeneratorConfig, Start
@@ -201,7 +201,7 @@ def _decoder(config: GeneratorConfig, widths: Sequence[int], channels: int) -> l
     def doubling(width: int) -> keras.Layer:
         if config.upsampling == "nearest":
             return UpConv(width, kernel_initializer=_kernels(config.start))
-        return keras.layers.Conv2DTranspose(width, 3, 2, "same", kernel_initializer=_kernels(config.start))
+        return TransposedConv(width, 3, kernel_initializer=_kernels(config.start))
 
     output = Unit(_conv(channels, config.output_kernel, config.start, reflect=config.reflect), None, None)
     return [*(Unit(doubling(width), config.affine, config.slope) for width in widths), output]

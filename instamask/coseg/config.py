@@ -94,5 +94,5 @@ PRESETS = {
 
 DEMO_CHANGES = {
     "fast": {"size": 168, "group_size": 168, "schedule_steps": 200, "evaluate_every": 100},
-    "paper": {"size": 64, "group_size": 64, "schedule_steps": 200, "evaluate_every": 100},
+    "paper": {"size": 96, "group_size": 96, "schedule_steps": 200, "evaluate_every": 100},
 }

@@ -73,5 +73,5 @@ PRESETS = {
 
 DEMO_CHANGES = {
     "fast": {"sizes": (112,), "batch_size": 8, "schedule_steps": 200, "evaluate_every": 100, "optimizer.warmup": 20},
-    "paper": {"sizes": (64,), "schedule_steps": 200, "evaluate_every": 100},
+    "paper": {"sizes": (96,), "schedule_steps": 200, "evaluate_every": 100},
 }

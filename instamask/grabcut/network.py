@@ -73,8 +73,12 @@ class EncoderDecoder(keras.Layer):
     def __init__(self, config: GrabCutConfig) -> None:
         super().__init__()
         self._margin, self.encoder = config.margin, TunedVgg(extra_channels=1)
-        self.code, self.logits = Conv(512, 1, kernel_initializer="he_normal"), Conv(2, 5)
-        self.decoder = [Conv(width, 5, kernel_initializer="he_normal") for width in (512, 256, 128, 64, 64)]
+        self.code, self.logits = Conv(512, 1, kernel_initializer="he_normal"), Conv(2, 5, kernel_initializer="zeros")
+        # Unpooling leaves three values in four at zero, so these start with four times He's variance.
+        self.decoder = [
+            Conv(width, 5, kernel_initializer=keras.initializers.VarianceScaling(8))
+            for width in (512, 256, 128, 64, 64)
+        ]
         self(tf.zeros([2, 32, 32, 3]), [])
 
     def call(self, crop: Tensor, features: list[Tensor], keep: Tensor | None = None) -> Tensor:
