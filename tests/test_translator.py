@@ -82,6 +82,10 @@ def test_a_box_gives_nearly_the_masks_edit(translator, demo):
 def test_with_no_annotation_it_finds_the_source_class_and_nothing_else(translator, demo):
     (photo, mask), (other, _) = shots(demo, "longneck")[0], shots(demo, "puffball")[0]
     assert iou(translator.translate(photo, "puffball").source_mask > 0, mask > 0) > 0.6
+    panorama = np.hstack([other] * 7 + [photo])
+    assert (
+        iou(translator.translate(panorama, "puffball").source_mask > 0, np.pad(mask > 0, [(0, 0), (7 * 128, 0)])) > 0.5
+    )
     for without in (other, resized(skimage.data.coffee(), 128, 128)):
         np.testing.assert_array_equal(translator.translate(without, "puffball").image, without)
 

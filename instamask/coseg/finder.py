@@ -1,6 +1,7 @@
 """Cosegmentation at work on a photo of any size, inside a graph."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from instamask.coseg.networks import features_of, make_backbone, make_network
 
 _ROOM = 1.7  # a close-up's sides over those of what it looks at
 _SMALLEST = 0.3  # of a close-up's side, as a share of the photo's shorter one
+_WIDEST, _MOST_SECTIONS = 2.5, 48  # a photo of a longer shape is looked at in sections of about this one
 _SPECK = 40  # a piece this many times smaller than the largest is dropped
 
 
@@ -48,8 +50,15 @@ class Finder:
         save_variables(path, named_variables(self._network) | named, self._notes)
 
     def _found(self, photo: Tensor, concepts: Tensor, labelled: Tensor) -> Tensor:
-        size, threshold = extent(photo), self._config.threshold
-        first = tf.image.resize(self._look(photo, concepts), size)
+        threshold, (starts, window) = self._config.threshold, _sections(extent(photo))
+        whole = tf.shape(starts)[0] == 1
+
+        def merged(maps: Tensor, start: Tensor) -> Tensor:
+            more = self._in_window(photo, concepts, start, window)
+            counts = whole | (tf.reduce_max(more[..., 1]) >= self._config.present)  # most sections show nothing
+            return tf.where(counts & (more[..., :1] > maps[..., :1]), more, maps)
+
+        first = tf.foldl(merged, starts, tf.zeros_like(photo, tf.float32), parallel_iterations=1)
         seen = tf.reduce_any(first[..., 0] > threshold)
         maps = tf.cond(seen, lambda: self._closer(photo, concepts, first), lambda: first)
         objects = number_regions(maps[..., 0] > threshold, reach=1)
@@ -66,12 +75,12 @@ class Finder:
         side = tf.maximum(_ROOM * tf.reduce_max(last - first), _SMALLEST * tf.reduce_min(size))
         window = tf.math.ceil(tf.minimum(side, size))
         start = tf.cast(tf.clip_by_value((first + last - window) / 2, 0, size - window), tf.int32)
-        window = tf.cast(window, tf.int32)
-
-        def again() -> Tensor:
-            return cut(tf.image.resize(self._look(cut(photo, start, window), concepts), window), -start, extent(photo))
-
+        again = partial(self._in_window, photo, concepts, start, tf.cast(window, tf.int32))
         return tf.cond(tf.reduce_all(last - first < self._config.close_up * size), again, lambda: maps)
+
+    def _in_window(self, photo: Tensor, concepts: Tensor, start: Tensor, window: Tensor) -> Tensor:
+        """The maps of a window at the photo's size, with zeros around it."""
+        return cut(tf.image.resize(self._look(cut(photo, start, window), concepts), window), -start, extent(photo))
 
     def _looked(self, window: Tensor, concepts: Tensor) -> Tensor:
         """Three square maps: the probability of the first concept's class, and both concepts' scores."""
@@ -80,3 +89,13 @@ class Finder:
         probability = tf.sigmoid(self._network(image, features, concepts[:1]))[0]
         scores = tf.stack([self._network.presence(features, one)[0] for one in tf.split(concepts, 2)], axis=-1)
         return tf.concat([probability, tf.image.resize(scores, probability.shape[:2])], axis=-1)
+
+
+def _sections(size: Tensor) -> tuple[Tensor, Tensor]:
+    """The starts and the size of the windows that cover a photo: itself, or a panorama's overlapping sections."""
+    sides = tf.cast(size, tf.float32)
+    length = tf.maximum(_WIDEST * tf.reduce_min(sides), tf.reduce_max(sides) / _MOST_SECTIONS)
+    window = tf.math.ceil(tf.minimum(sides, length))
+    gaps = tf.math.ceil(tf.reduce_max(sides - window) / (0.6 * length))
+    shares = tf.range(gaps + 1)[:, None] / tf.maximum(gaps, 1)
+    return tf.cast(shares * (sides - window), tf.int32), tf.cast(window, tf.int32)
