@@ -97,6 +97,11 @@ def edit_batch(edit: Callable[..., tuple[Tensor, Tensor]], *batches: Tensor) -> 
     return {"photos": photos, "masks": masks}
 
 
+def outputs_of(results: Sequence[Any]) -> Arrays:
+    """What `edit_batch` should give, from the live model's results, each with an `image` and a `mask`."""
+    return {"photos": np.stack([one.image for one in results]), "masks": np.stack([one.mask for one in results])}
+
+
 def require_same_shape(photos: Tensor, masks: Tensor) -> tf.Operation:
     return tf.Assert(tf.reduce_all(tf.shape(photos)[:3] == tf.shape(masks)), ["The masks' shape is not the photos'"])
 

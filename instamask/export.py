@@ -15,6 +15,7 @@ from editcore.export import (
     edit_batch,
     encoded_signature,
     noise_cards,
+    outputs_of,
     require_same_shape,
     sample_photo,
     write_saved_model,
@@ -22,14 +23,14 @@ from editcore.export import (
 from editcore.windows import cut, extent
 from instamask.editor import number_objects
 from instamask.masks.grabcut import GrabCutMasks
-from instamask.translator import Translation, Translator
+from instamask.translator import Translator
 
 _TARGET = tf.TensorSpec([], tf.string, "target")
 _BOXES = tf.TensorSpec([None, None, 4], tf.float32, "boxes")
 
 
 def export_saved_model(translator: Translator, folder: Path) -> None:
-    """Write `folder/saved_model.pb`, once each signature has matched the live model."""
+    """Write `folder/saved_model.pb`, once each signature that takes pixels has matched the live model."""
     signatures = {"serving_default": _by_mask(translator), "boxes": _by_boxes(translator)}
     signatures["encoded_boxes"] = encoded_signature(signatures["boxes"])
     networks = list(translator.editor.networks)
@@ -51,7 +52,7 @@ def _by_mask(translator: Translator) -> Signature:
     for target, size in zip(translator.config.classes, ((2, 96, 128), (1, 420, 333)), strict=True):
         photos, masks = noise_cards(*size)
         live = [translator.translate(photo, target, mask=mask) for photo, mask in zip(photos, masks, strict=True)]
-        examples.append(({"photos": photos, "masks": masks, "target": target}, _outputs(*live)))
+        examples.append(({"photos": photos, "masks": masks, "target": target}, outputs_of(live)))
     return Signature(serve, [PHOTOS, MASKS, _TARGET], examples)
 
 
@@ -65,7 +66,7 @@ def _by_boxes(translator: Translator) -> Signature:
     photo, boxes, target = sample_photo(96, 128), [(5, 3, 60, 56), (44, 40, 80.4, 70)], translator.config.target
     example = {"photos": photo[None], "boxes": np.array([boxes], np.float32), "target": target}
     return Signature(
-        serve, [PHOTOS, _BOXES, _TARGET], [(example, _outputs(translator.translate(photo, target, boxes=boxes)))]
+        serve, [PHOTOS, _BOXES, _TARGET], [(example, outputs_of([translator.translate(photo, target, boxes=boxes)]))]
     )
 
 
@@ -75,7 +76,7 @@ def _unaided(translator: Translator) -> Signature:
 
     photo, target = sample_photo(96, 128), translator.config.target
     example = {"photos": photo[None], "target": target}
-    return Signature(serve, [PHOTOS, _TARGET], [(example, _outputs(translator.translate(photo, target)))])
+    return Signature(serve, [PHOTOS, _TARGET], [(example, outputs_of([translator.translate(photo, target)]))])
 
 
 def _edited(translator: Translator, target: Tensor, objects: Callable[..., Tensor], *batches: Tensor) -> Arrays:
@@ -103,7 +104,3 @@ def _boxed(photo: Tensor, boxes: Tensor, inside: Callable[[Tensor, Tensor, Tenso
         return tf.cond(tf.reduce_all(end > start), added, lambda: objects)
 
     return tf.foldl(add, order, tf.zeros(size, tf.int32), parallel_iterations=1)
-
-
-def _outputs(*results: Translation) -> Arrays:
-    return {"photos": np.stack([one.image for one in results]), "masks": np.stack([one.mask for one in results])}

@@ -1,6 +1,5 @@
 """The remover as a SavedModel."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,17 +14,18 @@ from editcore.export import (
     edit_batch,
     encoded_signature,
     noise_cards,
+    outputs_of,
     require_same_shape,
     sample_photo,
     write_saved_model,
 )
 from objrm.classes import spellings
 from objrm.editor import Editor
-from objrm.remover import Removal, Remover
+from objrm.remover import Remover
 
 
 def export_saved_model(remover: Remover, folder: Path) -> None:
-    """Write `folder/saved_model.pb`, once each signature has matched the live model."""
+    """Write `folder/saved_model.pb`, once each signature that takes pixels has matched the live model."""
     signatures = {"serving_default": _by_class(remover)}
     signatures["encoded"] = encoded_signature(signatures["serving_default"])
     if isinstance(remover.editor, Editor):
@@ -48,7 +48,7 @@ def _by_class(remover: Remover) -> Signature:
     for count, height, width in ((2, 96, 128), (1, 420, 333)):
         photos = np.stack([sample_photo(height, width)] * count)
         live = [remover.remove(photos[0], remover.classes)] * count
-        examples.append(({"photos": photos, "classes": list(remover.classes)}, _outputs(live)))
+        examples.append(({"photos": photos, "classes": list(remover.classes)}, outputs_of(live)))
     return Signature(serve, [PHOTOS, tf.TensorSpec([None], tf.string, "classes")], examples)
 
 
@@ -59,8 +59,4 @@ def _by_mask(remover: Remover, editor: Editor) -> Signature:
 
     photos, masks = noise_cards(1, 420, 333)
     live = [remover.remove(photos[0], mask=masks[0])]
-    return Signature(serve, [PHOTOS, MASKS], [({"photos": photos, "masks": masks}, _outputs(live))])
-
-
-def _outputs(results: Sequence[Removal]) -> Arrays:
-    return {"photos": np.stack([one.image for one in results]), "masks": np.stack([one.mask for one in results])}
+    return Signature(serve, [PHOTOS, MASKS], [({"photos": photos, "masks": masks}, outputs_of(live))])
