@@ -1,11 +1,10 @@
 """Convolutions that keep to oneDNN's fast kernels on a CPU.
 
-TensorFlow 2.22 falls back to a reference implementation, some 300 times slower, for a batch of one and for the
-kernel's gradient under a dilation. So one image is convolved as a batch of its upper and lower halves, and a dilated
-convolution as a batch of plain ones.
+TensorFlow 2.22 falls back to a reference implementation, some 300 times slower, for a batch of one, for a kernel that
+is larger than its map, and for the kernel's gradient under a dilation. So one image is convolved as a volume of depth
+one, a small map is padded beforehand, and a dilated convolution is a batch of plain ones.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -13,17 +12,25 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.winograd import pays, winograd
+
 
 def convolve(x: Tensor, kernel: Tensor, stride: int = 1, dilation: int = 1, padding: str = "SAME") -> Tensor:
     """`tf.nn.conv2d`, with a stride or a dilation."""
     reach = list(kernel.shape[:2])
-
-    def operation(y: Tensor, edge: str) -> Tensor:
-        return tf.nn.conv2d(y, kernel, stride, edge)
-
     if dilation > 1:
-        return tf.nn.with_space_to_batch(x, [dilation] * 2, padding, lambda y, _, edge: operation(y, edge), reach)
-    return _in_halves(operation, x, reach, stride, padding)
+        return tf.nn.with_space_to_batch(
+            x, [dilation] * 2, padding, lambda y, _, edge: convolve(y, kernel, padding=edge), reach
+        )
+    if stride == 1 and not _under_xla() and pays(x, kernel):
+        return winograd(x, kernel, reach[0] - 1 if padding == "SAME" else 0)
+    if padding == "SAME" and min(x.shape[1:3]) < max(reach):
+        extra = [max(span - 1 - (side - 1) % stride, 0) for side, span in zip(x.shape[1:3], reach, strict=True)]
+        x, padding = tf.pad(x, [(0, 0), *((total // 2, total - total // 2) for total in extra), (0, 0)]), "VALID"
+    if not _alone(x):
+        return tf.nn.conv2d(x, kernel, stride, padding)
+    volume = tf.nn.conv3d(tf.expand_dims(x, 0), tf.expand_dims(kernel, 0), [1, 1, stride, stride, 1], padding)
+    return tf.squeeze(volume, 0)
 
 
 class Conv(keras.layers.Conv2D):
@@ -42,17 +49,17 @@ class UpConv(Conv):
     def convolution_op(self, x: Tensor, kernel: Tensor) -> Tensor:
         spread = tf.constant(self._SPREAD, kernel.dtype)
         wide = tf.einsum("xw,ywio->yxoi", spread, tf.einsum("yh,hwio->ywio", spread, kernel))
-        return tf.nn.conv2d_transpose(x, wide, [x.shape[0], 2 * x.shape[1], 2 * x.shape[2], self.filters], 2)
+        return _doubled(x, wide)
 
 
 class TransposedConv(keras.layers.Conv2DTranspose):
-    """Doubles the size. Its gradient is a convolution, so one image goes through it twice over."""
+    """Doubles the size."""
 
     def __init__(self, width: int, kernel: int, **options: Any) -> None:
         super().__init__(width, kernel, 2, "same", **options)
 
     def call(self, x: Tensor) -> Tensor:
-        return super().call(tf.concat([x, x], axis=0))[:1] if x.shape[0] == 1 else super().call(x)
+        return tf.nn.bias_add(_doubled(x, self.kernel), self.bias)
 
 
 class DepthwiseConv(keras.layers.DepthwiseConv2D):
@@ -60,22 +67,24 @@ class DepthwiseConv(keras.layers.DepthwiseConv2D):
         super().__init__(kernel, padding="same")
 
     def call(self, x: Tensor) -> Tensor:
-        def operation(y: Tensor, edge: str) -> Tensor:
-            return tf.nn.depthwise_conv2d(y, self.kernel, [1, 1, 1, 1], edge)
-
-        return tf.nn.bias_add(_in_halves(operation, x, list(self.kernel_size), 1, "SAME"), self.bias)
+        """It has no form for volumes, but costs little: one image goes through it twice over."""
+        return super().call(tf.concat([x, x], axis=0))[:1] if _alone(x) else super().call(x)
 
 
-def _in_halves(operation: Callable[..., Tensor], x: Tensor, reach: list[int], stride: int, padding: str) -> Tensor:
-    if x.shape[0] != 1:
-        return operation(x, padding)
-    if padding == "SAME":
-        extra = [max(span - 1 - (side - 1) % stride, 0) for side, span in zip(x.shape[1:3], reach, strict=True)]
-        x = tf.pad(x, [(0, 0), *((total // 2, total - total // 2) for total in extra), (0, 0)])
-    rows = (x.shape[1] - reach[0]) // stride + 1
-    half = (rows + 1) // 2
-    start, span = (rows - half) * stride, (half - 1) * stride + reach[0]
-    halves = operation(tf.concat([x[:, :span], x[:, start : start + span]], axis=0), "VALID")
-    if rows % 2:
-        return tf.concat([halves[:1], halves[1:, 1:]], axis=1)
-    return tf.reshape(halves, [1, rows, *halves.shape[2:]])
+def _doubled(x: Tensor, kernel: Tensor) -> Tensor:
+    """A transposed convolution of stride 2. Its gradient is a convolution, and so has the same pitfall."""
+    shape = [x.shape[0], 2 * x.shape[1], 2 * x.shape[2], kernel.shape[2]]
+    if not _alone(x):
+        return tf.nn.conv2d_transpose(x, kernel, shape, 2)
+    return tf.squeeze(
+        tf.nn.conv3d_transpose(tf.expand_dims(x, 0), tf.expand_dims(kernel, 0), [1, *shape], [1, 2, 2]), 0
+    )
+
+
+def _alone(x: Tensor) -> bool:
+    return x.shape[0] == 1 and not _under_xla()
+
+
+def _under_xla() -> bool:
+    """It has kernels of its own."""
+    return tf.__internal__.get_enclosing_xla_context() is not None

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 from data_prep.errors import UserError
 from editcore.augment import Augmentation
 from editcore.backbones import Dino, ResNet, Vgg
-from editcore.convolution import DepthwiseConv, UpConv, convolve
+from editcore.convolution import DepthwiseConv, TransposedConv, UpConv, convolve
 from editcore.layers import InstanceNorm, rescaled
 from editcore.pretrained import pretrained_weights
 from editcore.randomness import Randomness
+from editcore.winograd import pays, winograd
 
 REFERENCE = json.loads((Path(__file__).parent / "reference" / "backbones.json").read_text())
 
@@ -35,8 +36,34 @@ def test_one_image_is_convolved_as_tensorflow_would(height, width, side, steps, 
     np.testing.assert_allclose(convolve(x, kernel, stride, dilation, padding), expected, atol=1e-5)
 
 
-def test_depthwise_convolution_does_not_depend_on_the_batch():
-    layer, x = DepthwiseConv(5), noise(2, 7, 6, 3)
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_map_smaller_than_the_kernel_is_convolved_as_tensorflow_would(stride):
+    x, kernel = noise(2, 2, 3, 2), noise(4, 4, 2, 3)
+    np.testing.assert_allclose(convolve(x, kernel, stride), tf.nn.conv2d(x, kernel, stride, "SAME"), atol=1e-5)
+
+
+@given(st.integers(5, 13), st.integers(5, 13), st.integers(3, 5), st.sampled_from(["SAME", "VALID"]))
+def test_winograds_convolution_and_its_gradients_are_the_plain_ones(height, width, side, padding):
+    x, kernel = noise(2, height, width, 3), noise(side, side, 3, 4)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch([x, kernel])
+        ours, plain = winograd(x, kernel, side - 1 if padding == "SAME" else 0), tf.nn.conv2d(x, kernel, 1, padding)
+    found, expected = ([y, *tape.gradient(y, [x, kernel], noise(*plain.shape, seed=1))] for y in (ours, plain))
+    for got, wanted in zip(found, expected, strict=True):
+        np.testing.assert_allclose(got, wanted, atol=3e-4)
+
+
+def test_wide_float32_convolutions_take_winograds_way_and_come_out_the_same():
+    x, kernel = noise(2, 16, 16, 64), noise(3, 3, 64, 64) / 24
+    assert pays(x, kernel) and not pays(tf.cast(x, tf.bfloat16), kernel)
+    for dilation in (1, 2):
+        expected = tf.nn.conv2d(x, kernel, 1, "SAME", dilations=dilation)
+        np.testing.assert_allclose(convolve(x, kernel, dilation=dilation), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("make", [lambda: DepthwiseConv(5), lambda: UpConv(4), lambda: TransposedConv(4, 3)])
+def test_a_convolution_does_not_depend_on_the_batch(make):
+    layer, x = make(), noise(2, 7, 6, 3)
     np.testing.assert_allclose(layer(x[:1]), layer(x)[:1], atol=1e-5)
 
 
