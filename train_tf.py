@@ -107,13 +107,18 @@ def train(flags: argparse.Namespace) -> None:
         )
         return
 
-    run.require_idle()
+    from editcore.cluster import Worker
+
+    if chief := Worker.find().is_chief:
+        run.require_idle()
     load_tensorflow()
+    from editcore.devices import Devices
     from editcore.loop import Trainer
 
+    devices = Devices.find(config.precision)
     trainer = importlib.import_module(f"{TASKS[flags.task]}.trainer")
-    Trainer(trainer.prepare(config, dataset), config, run).train(flags.steps, deadline)
-    print(f"Done. See {run.report_file}.")
+    Trainer(trainer.prepare(config, dataset), config, run, devices).train(flags.steps, deadline)
+    print(f"Done. See {run.report_file}." if chief else "Done. The chief has the run folder.")
 
 
 def main() -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from unittest import mock
 
 from data_prep.parallel import mapped
@@ -13,21 +13,30 @@ with mock.patch.dict(os.environ):  # importing tensorpack overwrites TensorFlow'
 
 
 class SeededSamples(DataFlow):
-    """The endless stream of samples from position `start` on, in order, whatever the number of workers.
+    """The samples at `positions` of the endless stream, in order, whatever the number of workers. It is read once.
 
     Tensorpack's own parallel maps give samples as they finish, so the workers here are waited for in turn.
     """
 
-    def __init__(self, sampler: Sampler, seed: int, start: int, workers: int, ahead: int) -> None:
-        self._sampler, self._seed, self._start, self._workers, self._ahead = sampler, seed, start, workers, ahead
+    def __init__(self, sampler: Sampler, seed: int, positions: Iterable[int], workers: int, ahead: int) -> None:
+        self._sampler, self._seed, self._positions = sampler, seed, positions
+        self._workers, self._ahead = workers, ahead
 
     def __iter__(self) -> Iterator[Sample]:
-        draws = (Draw(self._seed, position) for position in itertools.count(self._start))
+        draws = (Draw(self._seed, position) for position in self._positions)
         return mapped(self._sampler, draws, self._workers, self._ahead)
 
 
-def batches(sampler: Sampler, *, seed: int, batch_size: int, step: int = 0, workers: int = 1) -> Iterator[Sample]:
-    """The batches of `step` and of every step after it, made two batches ahead of use."""
-    flow = BatchData(SeededSamples(sampler, seed, step * batch_size, workers, ahead=2 * batch_size), batch_size)
+def batches(
+    sampler: Sampler, *, seed: int, batch_size: int, step: int = 0, workers: int = 1, share: tuple[int, int] = (0, 1)
+) -> Iterator[Sample]:
+    """The batches of `step` and of every step after it, made two batches ahead of use.
+
+    With a `share` of (n, count), only the nth of that many equal parts of each batch is made.
+    """
+    size = batch_size // share[1]
+    starts = itertools.count(step * batch_size + share[0] * size, batch_size)
+    positions = (start + place for start in starts for place in range(size))
+    flow = BatchData(SeededSamples(sampler, seed, positions, workers, ahead=2 * size), size)
     flow.reset_state()
     return iter(flow)

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 
 import cv2
-import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import Conv, convolve
-from editcore.layers import attend, standardised
+from editcore.layers import Block, attend, standardised
 from editcore.pretrained import pretrained_weights
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -27,7 +26,7 @@ def _padded(x: Tensor, rim: int) -> Tensor:
     return tf.pad(x, [[0, 0], [rim, rim], [rim, rim], [0, 0]])
 
 
-class FrozenLinear(keras.Layer):
+class FrozenLinear(Block):
     """A linear layer with given weights: dense for a matrix, a convolution for a kernel in PyTorch's layout."""
 
     def __init__(self, kernel: np.ndarray, bias: np.ndarray, stride: int = 1) -> None:
@@ -38,7 +37,6 @@ class FrozenLinear(keras.Layer):
             self.add_weight(array.shape, lambda shape, dtype, array=array: array, trainable=False)
             for array in (kernel, bias)
         )
-        self.built = True
 
     def call(self, x: Tensor) -> Tensor:
         if len(self.kernel.shape) == 2:
@@ -49,7 +47,7 @@ class FrozenLinear(keras.Layer):
         return tf.nn.bias_add(convolve(padded, self.kernel, self._stride, padding="VALID"), self.bias)
 
 
-class DinoBlock(keras.Layer):
+class DinoBlock(Block):
     """The norms' scales and shifts, and the layer scales, are folded into the linear layers beside them."""
 
     def __init__(self, weights: dict[str, np.ndarray], prefix: str) -> None:
@@ -70,19 +68,32 @@ class DinoBlock(keras.Layer):
         self.merge = before_scale("attention.output.dense", "layer_scale1")
         self.widen = after_norm("norm2", "mlp.fc1")
         self.narrow = before_scale("mlp.fc2", "layer_scale2")
-        self.built = True
 
-    def call(self, x: Tensor, *, tokens: int) -> Tensor:
-        """`x` is float32 [batch × tokens, width]: flat, so that each linear layer is one matrix product."""
-        packed = tf.reshape(self.pack(standardised(x)), [-1, tokens, 3 * Dino.WIDTH])
-        x += tf.cast(self.merge(tf.reshape(attend(packed, heads=6), [-1, Dino.WIDTH])), x.dtype)
-        return x + tf.cast(self.narrow(tf.nn.gelu(self.widen(standardised(x)))), x.dtype)
+    def call(self, x: Tensor) -> Tensor:
+        """`x` is float32 [batch, tokens, width]."""
+        layers = (self.pack, self.merge, self.widen, self.narrow)
+        weights = [tf.cast(part.value, self.compute_dtype) for layer in layers for part in (layer.kernel, layer.bias)]
+        return (_compiled_transform if self.compute_dtype == "float32" else _transform)(x, weights)
 
 
+def _transform(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    def linear(rows: Tensor, number: int) -> Tensor:
+        kernel, bias = map(tf.stop_gradient, weights[2 * number : 2 * number + 2])
+        return tf.nn.bias_add(tf.matmul(tf.cast(rows, kernel.dtype), kernel), bias)
+
+    tokens, x = x.shape[1], tf.reshape(x, [-1, Dino.WIDTH])  # so that each linear layer is one matrix product
+    attended = attend(tf.reshape(linear(standardised(x), 0), [-1, tokens, 3 * Dino.WIDTH]), heads=6)
+    x += tf.cast(linear(tf.reshape(attended, [-1, Dino.WIDTH]), 1), x.dtype)
+    x += tf.cast(linear(tf.nn.gelu(linear(standardised(x), 2)), 3), x.dtype)
+    return tf.reshape(x, [-1, tokens, Dino.WIDTH])
+
+
+# All blocks share one trace. On a CPU, XLA is a quarter quicker at this than oneDNN, but only in float32.
+_compiled_transform = tf.function(_transform, jit_compile=True, autograph=False)
 _SHARED_BLOCKS: list[DinoBlock] = []
 
 
-class Dino(keras.Layer):
+class Dino(Block):
     """DINOv2-small (Oquab et al., 2023), as deep as the last of `blocks`, for square images of any multiple of 14 px.
 
     Gives the patch tokens after each of `blocks`, counted from 1, as maps under the model's final layer norm.
@@ -105,19 +116,17 @@ class Dino(keras.Layer):
         made = _SHARED_BLOCKS if shared else []
         made += [DinoBlock(weights, f"encoder.layer.{number}") for number in range(len(made), max(blocks))]
         self.blocks = made[: max(blocks)]
-        self.built = True
 
     def call(self, images: Tensor) -> list[Tensor]:
         grid = images.shape[1] // self.PATCH
         patches = tf.reshape(tf.nn.space_to_depth(_imagenet_scaled(images), self.PATCH), [-1, 3 * self.PATCH**2])
         x = tf.reshape(tf.cast(self.embed(patches), tf.float32), [-1, grid**2, self.WIDTH]) + self._positions_for(grid)
-        x = tf.reshape(tf.concat([tf.zeros_like(x[:, :1]) + self._class_token, x], axis=1), [-1, self.WIDTH])
-        maps = []
+        x, maps = tf.concat([tf.zeros_like(x[:, :1]) + self._class_token, x], axis=1), []
         for number, block in enumerate(self.blocks, start=1):
-            x = block(x, tokens=1 + grid**2)
+            x = block(x)
             if number in self._taps:
-                tokens = tf.reshape(standardised(x) * self._scale + self._shift, [-1, 1 + grid**2, self.WIDTH])
-                maps.append(tf.cast(tf.reshape(tokens[:, 1:], [-1, grid, grid, self.WIDTH]), self.compute_dtype))
+                patches = standardised(x[:, 1:]) * self._scale + self._shift
+                maps.append(tf.cast(tf.reshape(patches, [-1, grid, grid, self.WIDTH]), self.compute_dtype))
         return maps
 
     def _positions_for(self, grid: int) -> np.ndarray:
@@ -128,7 +137,7 @@ class Dino(keras.Layer):
         return np.stack(planes, axis=-1).reshape(grid**2, self.WIDTH)
 
 
-class Vgg(keras.Layer):
+class Vgg(Block):
     """VGG-16 (Simonyan and Zisserman, 2015). Gives the last activation of each of its first `stages` stages.
 
     `last_layers` cuts the last of them short, and only the first `poolings` poolings are applied.
@@ -143,7 +152,6 @@ class Vgg(keras.Layer):
             [FrozenLinear(weights[f"features.{number}.weight"], weights[f"features.{number}.bias"]) for number in stage]
             for stage in (*_VGG_STAGES[: stages - 1], _VGG_STAGES[stages - 1][:last_layers])
         ]
-        self.built = True
 
     def call(self, images: Tensor) -> list[Tensor]:
         x, maps = _imagenet_scaled(images), []
@@ -156,7 +164,7 @@ class Vgg(keras.Layer):
         return maps
 
 
-class TunedVgg(keras.Layer):
+class TunedVgg(Block):
     """VGG-16 to be trained further. Gives each stage's last activation, and then the last of those pooled.
 
     Channels after the image's three start with no weight.
@@ -175,7 +183,6 @@ class TunedVgg(keras.Layer):
             return layer
 
         self.stages = [[conv(number) for number in stage] for stage in _VGG_STAGES]
-        self.built = True
 
     def call(self, images: Tensor) -> list[Tensor]:
         x, maps = tf.concat([_imagenet_scaled(images[..., :3]), images[..., 3:]], axis=-1), []
@@ -187,7 +194,7 @@ class TunedVgg(keras.Layer):
         return [*maps, x]
 
 
-class ResNet(keras.Layer):
+class ResNet(Block):
     """ResNet-18 (He et al., 2016), with its batch norms folded in. Gives the map after each of its four stages."""
 
     REPOSITORY, WIDTH = "timm/resnet18.a1_in1k", 512
@@ -209,7 +216,6 @@ class ResNet(keras.Layer):
 
         self.stem = normed("conv1", "bn1", 2)
         self.stages = [[block(f"layer{stage}.{place}") for place in (0, 1)] for stage in (1, 2, 3, 4)]
-        self.built = True
 
     def call(self, images: Tensor) -> list[Tensor]:
         x, maps = tf.nn.max_pool2d(_padded(tf.nn.relu(self.stem(_imagenet_scaled(images))), 1), 3, 2, "VALID"), []

@@ -88,7 +88,7 @@ class RunConfig(Settings):
     """Steps after the schedule, at its last rate, for a task's last touches. Their checkpoints outrank the rest."""
     held_out: float = Field(default=0.1, gt=0, le=0.5)
     """The share of train that is kept for the metrics during training."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     workers: PositiveInt = 2
     log_every: PositiveInt = 10
     evaluate_every: PositiveInt = 500

@@ -1,14 +1,13 @@
 """Discriminators on frozen features, which learn from few photos in few steps."""
 
-import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import Conv
-from editcore.layers import leaky, small_start
+from editcore.layers import Block, leaky, small_start
 
 
-class FeatureHead(keras.Layer):
+class FeatureHead(Block):
     """Three convolutions on one map of frozen features. Gives a float32 score for each patch."""
 
     def __init__(self, width: int) -> None:

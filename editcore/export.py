@@ -10,6 +10,7 @@ import numpy as np
 import skimage.data
 import tensorflow as tf
 from tensorflow import Tensor
+from tensorflow.core.protobuf import saved_model_pb2
 
 from data_prep.files import staged
 from data_prep.geometry import resized
@@ -40,6 +41,7 @@ def write_saved_model(
     with staged(folder) as draft:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(module, str(draft), functions, options)
+        _drop_compilation(draft)
         (draft / "assets.extra").mkdir()
         (draft / "assets.extra" / "classes.json").write_text(json.dumps(list(classes)) + "\n")
         served = run_saved_model(draft, [(name, inputs) for name, inputs, _ in examples])
@@ -50,6 +52,17 @@ def write_saved_model(
                     raise RuntimeError(
                         f"The SavedModel's {name} differ from the live model's at the size {live.shape}."
                     )
+
+
+def _drop_compilation(folder: Path) -> None:
+    """TensorFlow Serving refuses XLA by default, so a function that asks for it becomes a plain one."""
+    model = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    for function in model.meta_graphs[0].graph_def.library.function:
+        for part in (function, *function.node_def):
+            for mark in ("_XlaMustCompile", "_noinline"):
+                part.attr.pop(mark, None)
+    (folder / "saved_model.pb").write_bytes(model.SerializeToString())
+    (folder / "fingerprint.pb").unlink()  # it is of the bytes as they were
 
 
 def encoded_signature(plain: Signature) -> Signature:

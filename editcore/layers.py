@@ -67,14 +67,21 @@ def attend(packed: Tensor, heads: int) -> Tensor:
     return tf.reshape(tf.transpose(tf.matmul(weights, value), [0, 2, 1, 3]), [-1, tokens, width])
 
 
-class InstanceNorm(keras.Layer):
+class Block(keras.Layer):
+    """A layer whose parts are built by its first call. Keras would first trace it once for each level of nesting."""
+
+    def __init__(self, **options: bool) -> None:
+        super().__init__(**options)
+        self.built = True
+
+
+class InstanceNorm(Block):
     """Each map to zero mean and unit variance; then, if `affine`, a learned scale and shift."""
 
     def __init__(self, width: int, *, affine: bool = True) -> None:
         super().__init__(autocast=False)
         self.scale = self.add_weight((width,), "ones", autocast=False) if affine else np.ones(width, np.float32)
         self.shift = self.add_weight((width,), "zeros", autocast=False) if affine else np.zeros(width, np.float32)
-        self.built = True
 
     def call(self, x: Tensor) -> Tensor:
         return _instance_norm(x, tf.convert_to_tensor(self.scale), tf.convert_to_tensor(self.shift))
@@ -102,7 +109,7 @@ def _instance_norm(x: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor, Cal
     return centred * narrow(inverse * scale) + narrow(shift), gradient
 
 
-class Residual(keras.Layer):
+class Residual(Block):
     """Two convolutions with no norm, which start as the identity."""
 
     def __init__(self, width: int) -> None:
@@ -113,7 +120,7 @@ class Residual(keras.Layer):
         return x + self.second(leaky(self.first(leaky(x))))
 
 
-class GlobalBlock(keras.Layer):
+class GlobalBlock(Block):
     """Attention over a whole map, then an MLP. A depthwise convolution before them tells positions apart."""
 
     def __init__(self, width: int, heads: int, expansion: int = 3) -> None:

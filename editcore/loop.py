@@ -1,13 +1,14 @@
 """The one training loop. It owns devices, checkpoints, resuming, logging, evaluation and export."""
 
 import errno
+import hashlib
 import math
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import keras
 import numpy as np
@@ -21,19 +22,25 @@ from editcore.devices import Devices
 from editcore.journal import Journal
 from editcore.report import write_report
 from editcore.run import Run
-from editcore.step import Stepper
+from editcore.step import LOSS_SCALE, Stepper
 from editcore.task import Task
 from editcore.tensor_files import read_notes
 from editcore.weights import load_variables, save_variables
 
+_LOST = tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.CancelledError
+
 
 class Trainer:
-    """Trains a task into a run folder, from that folder's latest checkpoint if it has one."""
+    """Trains a task into a run folder, from that folder's latest checkpoint if it has one.
+
+    Of a cluster's processes, all take the steps, and the chief alone reads and writes the folder.
+    """
 
     def __init__(
         self, make_task: Callable[[], Task], config: RunConfig, run: Run, devices: Devices | None = None
     ) -> None:
         self._config, self._run, self._devices = config, run, devices or Devices.find(config.precision)
+        self._chief = self._devices.worker.is_chief
         keras.utils.set_random_seed(config.seed)
         with self._devices.building():
             self.task = make_task()
@@ -46,21 +53,22 @@ class Trainer:
 
         SIGTERM and Ctrl-C finish the step, save, and raise `KeyboardInterrupt`.
         """
-        with self._exhaustion_explained(), self._run.claimed(self._config, self.task.facts):
-            self.task.begin(self._run)
+        claim = self._run.claimed(self._config, self.task.facts) if self._chief else nullcontext()
+        with self._failures_explained(), claim:
+            self._require_agreement()
             self._resume()
-            with _deferred_signals() as interrupted:
-                self._advance(steps or self._config.last_step, deadline, interrupted)
+            with _deferred_signals() as signalled:
+                self._advance(steps or self._config.last_step, deadline, signalled)
                 self._save()
-            if interrupted.is_set():
+                interrupted = self._devices.anyone(signalled.is_set())
+            if interrupted:
                 raise KeyboardInterrupt(f"Saved step {self._step} in {self._run.folder}. The same command continues.")
-            evaluated = any(row["step"] == self._step and "score" in row for row in self._run.metrics())
-            if not (evaluated and self._run.report_file.is_file()):
-                self._evaluate()
-            self.task.export(self._run)
+            if self._chief:
+                self._finish()
+            self._devices.anyone(False)  # a process that left early would count as lost
 
     @contextmanager
-    def _exhaustion_explained(self) -> Iterator[None]:
+    def _failures_explained(self) -> Iterator[None]:
         """TensorFlow has one kind of error for a full memory and a full disk."""
         try:
             yield
@@ -73,27 +81,45 @@ class Trainer:
                 raise UserError(
                     f"Out of memory: lower batch_size from {self._config.batch_size} with --set, in a new --run."
                 ) from error
+            if self._devices.worker.among > 1 and isinstance(error, _LOST):
+                raise UserError("Another worker has stopped. Start them all again, and they continue.") from error
             raise
 
-    def _resume(self) -> None:
-        if (latest := self._run.checkpoint("latest")).exists():
-            load_variables(latest, self.stepper.state())
-            self._seconds = float(read_notes(latest)["seconds"])
-        self._step = int(self.stepper.count.numpy())
-        self._journal = Journal(self._run, self._step)
+    def _require_agreement(self) -> None:
+        """Workers with other settings or other data would drift apart in silence."""
+        own = (*self._config.INCIDENTAL, *self._config.PATHS)
+        shared = {key: value for key, value in self._config.flat().items() if key not in own}, self.task.facts
+        digest = np.frombuffer(hashlib.sha256(repr(shared).encode()).digest(), np.uint8)
+        if self._devices.anyone(not np.array_equal(self._devices.chiefs(digest), digest)):
+            raise UserError(
+                "The workers differ in their settings or their data: give each the same command and photos."
+            )
 
-    def _advance(self, steps: int, deadline: float, interrupted: threading.Event) -> None:
-        config = self._config
-        stream = batches(
-            self.task.sampler, seed=config.seed, batch_size=config.batch_size, step=self._step, workers=config.workers
-        )
-        print(f"Training {self._run.folder} on {self._devices}, from step {self._step}.", flush=True)
+    def _resume(self) -> None:
+        """The chief hands its checkpoint to the others, which need not see its folder."""
+        state, latest = self.stepper.state(), self._run.checkpoint("latest")
+        if stored := self._chief and latest.exists():
+            load_variables(latest, state, optional=LOSS_SCALE)
+            self._seconds = float(read_notes(latest)["seconds"])
+        if self._devices.worker.among > 1 and self._devices.anyone(stored):
+            for variable in state.values():
+                variable.assign(self._devices.chiefs(np.asarray(variable.numpy())))
+        self._step = int(self.stepper.count.numpy())
+        if self._chief:
+            self.task.begin(self._run)
+            self._journal = Journal(self._run, self._step)
+
+    def _advance(self, steps: int, deadline: float, signalled: threading.Event) -> None:
+        config, devices, overdue = self._config, self._devices, False
+        options = {"seed": config.seed, "batch_size": config.batch_size, "workers": config.workers}
+        stream = batches(self.task.sampler, step=self._step, share=devices.worker, **options)
+        print(f"Training {self._run.folder} on {devices}, from step {self._step}.", flush=True)
         with tqdm(total=max(steps, self._step), initial=self._step, unit="step", smoothing=0.02, mininterval=1) as bar:
-            while self._step < steps and not interrupted.is_set():
+            while not devices.anyone(self._step >= steps or overdue or signalled.is_set()):
                 self._take_step(stream)
                 if self._step % config.log_every == 0:
                     self._log()
-                if self._step % config.evaluate_every == 0:
+                if self._chief and self._step % config.evaluate_every == 0:
                     self._save()
                     bar.set_postfix(held_out_score=f"{self._evaluate():.3f}", refresh=False)
                 elif time.monotonic() - self._saved_at > 60 * config.checkpoint_minutes:
@@ -102,8 +128,13 @@ class Trainer:
                     affordable = int(max(seconds_left, 0) * (bar.format_dict["rate"] or steps))
                     bar.total = min(steps, self._step + affordable)
                 bar.update()
-                if seconds_left <= 0:
-                    break
+                overdue = seconds_left <= 0
+
+    def _finish(self) -> None:
+        evaluated = any(row["step"] == self._step and "score" in row for row in self._run.metrics())
+        if not (evaluated and self._run.report_file.is_file()):
+            self._evaluate()
+        self.task.export(self._run)
 
     def _take_step(self, stream: Iterator[dict[str, np.ndarray]]) -> None:
         started = time.monotonic()
@@ -122,11 +153,11 @@ class Trainer:
 
     def _log(self) -> None:
         """Write the means since the last row."""
-        if rows := self._unlogged:
+        rows, self._unlogged = self._unlogged, []
+        if rows and self._chief:
             names = dict.fromkeys(name for row in rows for name in row)
             means = {name: float(np.mean([row[name] for row in rows if name in row])) for name in names}
             self._journal.write(self._step, means | {"seconds": self._seconds})
-            self._unlogged = []
 
     def _evaluate(self) -> float:
         result, best = self.task.evaluate(), self._run.checkpoint("best")
@@ -147,7 +178,8 @@ class Trainer:
     def _save(self) -> None:
         self._log()
         notes = {"step": str(self._step), "seconds": repr(self._seconds)}
-        save_variables(self._run.checkpoint("latest"), self.stepper.state(), notes)
+        if self._chief:
+            save_variables(self._run.checkpoint("latest"), self.stepper.state(), notes)
         self._saved_at = time.monotonic()
 
 

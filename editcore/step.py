@@ -7,18 +7,15 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from data_prep.errors import UserError
-from editcore.config import Adam, RunConfig
+from editcore.config import RunConfig
 from editcore.devices import Devices
+from editcore.optimizer import FusedAdam, LossScale, learning_rate
 from editcore.randomness import Randomness
 from editcore.task import Batch, Due, Losses, Task, Update
 from editcore.weights import Variables, named_variables
 
-
-def learning_rate(adam: Adam, length: int, step: Tensor) -> Tensor:
-    step = tf.cast(step, tf.float32)
-    rise = tf.minimum((step + 1) / (adam.warmup + 1), 1.0)
-    fall = tf.clip_by_value((step / length - adam.hold) / (1 - adam.hold), 0.0, 1.0)
-    return adam.rate * rise * (1 - (1 - adam.floor) * fall)
+LOSS_SCALE = "loss_scale"
+"""How the names of the state start that only float16 has."""
 
 
 class Stepper:
@@ -31,6 +28,7 @@ class Stepper:
             raise UserError(f"batch_size={config.batch_size} cannot be shared equally by {self._replicas} devices.")
         self.count = tf.Variable(0, dtype=tf.int64, trainable=False)
         self.optimizers = {name: self._optimizer(update, config) for name, update in task.updates.items()}
+        self.scales = {name: LossScale() for name in task.updates if devices.precision == "float16"}
         for update in task.updates.values():
             if update.average is not None:
                 update.average.set_weights(update.network.get_weights())
@@ -39,7 +37,7 @@ class Stepper:
         self._traced_step = tf.function(self._step, autograph=False)
 
     def step(self, batch: Batch) -> dict[str, Tensor]:
-        """Take one step on a global batch, and give the replicas' mean of each term."""
+        """Take one step on this process's share of a batch, and give all replicas' mean of each term."""
         return self._traced_step(batch, self.due())
 
     def due(self) -> Due:
@@ -57,7 +55,8 @@ class Stepper:
         for name, update in self._task.updates.items():
             state |= named_variables(update.network, name)
             state |= {f"{name}_optimizer.{n}": slot for n, slot in enumerate(self.optimizers[name].variables)}
-        for name, memory in self._task.memories.items():
+        scales = {f"{LOSS_SCALE}.{name}": scale for name, scale in self.scales.items()}
+        for name, memory in (self._task.memories | scales).items():
             state |= {f"{name}.{key}": part for key, part in vars(memory).items() if isinstance(part, tf.Variable)}
         return state
 
@@ -67,44 +66,69 @@ class Stepper:
         """One replica's losses, and the gradients of each update that is due."""
         with tf.GradientTape(persistent=True) as tape:
             losses = self._task.losses(batch, step, Randomness(self._seed, step, replica), due)
-        networks = {name: self._task.updates[name].network for name in due}
-        return losses, {name: tape.gradient(losses.totals[name], networks[name].trainable_variables) for name in due}
+        gradients = {}
+        for name in due:
+            total, variables = losses.totals[name], self._task.updates[name].network.trainable_variables
+            if name in self.scales:
+                scale = tf.identity(self.scales[name].value)
+                gradients[name] = [scaled / scale for scaled in tape.gradient(total, variables, scale)]
+            else:
+                gradients[name] = tape.gradient(total, variables)
+        return losses, gradients
 
     def _step(self, batch: Batch, due: Due) -> dict[str, Tensor]:
-        parts = {key: tf.split(value, self._replicas) for key, value in batch.items()}
+        here = len(self._strategy.extended.worker_devices)
+        parts = {key: tf.split(value, here) for key, value in batch.items()}
         shares = self._strategy.experimental_distribute_values_from_function(
-            lambda context: {key: part[context.replica_id_in_sync_group] for key, part in parts.items()}
+            lambda context: {key: part[context.replica_id_in_sync_group % here] for key, part in parts.items()}
         )
-        terms, observed = self._strategy.run(lambda share: self._replica_step(share, due), (shares,))
+        terms, observed, gradients = self._strategy.run(lambda share: self._replica_step(share, due), (shares,))
+        means = dict(zip(terms, tf.unstack(self._mean(terms)), strict=True))
         for name, values in observed.items():
             self._task.memories[name].observe(values, self._strategy)
         for name in due:
+            apply = partial(self._apply, name, gradients[name])
+            if scale := self.scales.get(name):
+                means[f"{name}_gradient"] = scale.guard(means[f"{name}_gradient"], apply)
+                means[f"{name}_{LOSS_SCALE}"] = tf.identity(scale.value)
+            else:
+                apply()
             self._follow(self._task.updates[name])
         self.count.assign_add(1)
-        return {name: self._strategy.reduce("MEAN", values, None) for name, values in terms.items()}
+        return means
 
-    def _replica_step(self, batch: Batch, due: Due) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def _replica_step(self, batch: Batch, due: Due) -> tuple[Batch, Batch, dict[str, list[Tensor]]]:
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
         losses, gradients = self._gradients(batch, tf.identity(self.count), replica, due)
-        terms = dict(losses.terms)
-        for name in due:
-            terms[f"{name}_gradient"] = tf.linalg.global_norm(gradients[name])
-            shares = [gradient / self._replicas for gradient in gradients[name]]  # Keras sums them over replicas
+        norms = {f"{name}_gradient": tf.linalg.global_norm(gradients[name]) for name in due}
+        return losses.terms | norms, losses.observed, gradients
+
+    def _mean(self, terms: Batch) -> Tensor:
+        """Of each term over the replicas, in one exchange."""
+        return self._strategy.reduce("MEAN", self._strategy.run(tf.stack, (list(terms.values()),)), None)
+
+    def _apply(self, name: str, gradients: list[Tensor]) -> None:
+        def on_replica(own: list[Tensor]) -> None:
+            shares = own if self._replicas == 1 else [one / self._replicas for one in own]  # Keras sums them
             self.optimizers[name].apply(shares, self._task.updates[name].network.trainable_variables)
-        return terms, losses.observed
+
+        self._strategy.run(on_replica, (gradients,))
 
     def _follow(self, update: Update) -> None:
         if update.average is None:
             return
         step = tf.cast(self.count, tf.float32)
-        decay = tf.minimum(update.decay, (1 + step) / (10 + step))  # forget the random start quickly
+        share = 1 - tf.minimum(update.decay, (1 + step) / (10 + step))  # forget the random start quickly
         for average, weight in zip(update.average.weights, update.network.weights, strict=True):
-            average.value.assign_sub((1 - decay) * (average.value - weight.value))
+            if update.decay:
+                average.value.assign_sub(share * (average.value - weight.value))
+            else:
+                average.value.assign(weight.value)
 
     def _optimizer(self, update: Update, config: RunConfig) -> keras.Optimizer:
         """Its rate follows the run's step, however seldom the update is due."""
         adam = update.optimizer
         rate = partial(learning_rate, adam, config.schedule_steps, self.count)
-        optimizer = keras.optimizers.Adam(rate, adam.beta1, adam.beta2, 1e-8, weight_decay=adam.weight_decay or None)
+        optimizer = FusedAdam(rate, adam.beta1, adam.beta2, 1e-8, weight_decay=adam.weight_decay or None)
         optimizer.build(update.network.trainable_variables)
         return optimizer

@@ -44,11 +44,13 @@ def save_variables(path: Path, variables: Variables, notes: Mapping[str, str], d
         os.fsync(file.fileno())  # or a power cut could leave the name on an empty file
 
 
-def load_variables(path: Path, variables: Variables) -> None:
-    """Assign every one of `variables`; the file may hold more."""
+def load_variables(path: Path, variables: Variables, optional: str | None = None) -> None:
+    """Assign all `variables`. The file may hold more, and may lack those whose names start with `optional`."""
     with open_tensors(path) as file:
         stored = set(file.keys())
         for name, variable in variables.items():
+            if name not in stored and optional and name.startswith(optional):
+                continue
             if name not in stored or tuple(file.get_slice(name).get_shape()) != tuple(variable.shape):
                 raise UserError(f"{path} does not fit this network: it has no {name} of shape {tuple(variable.shape)}.")
             variable.assign(file.get_tensor(name).astype(keras.backend.standardize_dtype(variable.dtype)))

@@ -10,11 +10,11 @@ from tensorflow import Tensor
 from editcore.backbones import Dino
 from editcore.convolution import Conv, TransposedConv, UpConv
 from editcore.critics import FeatureHead
-from editcore.layers import InstanceNorm, normal_start, rescaled, small_start
+from editcore.layers import Block, InstanceNorm, normal_start, rescaled, small_start
 from instamask.settings import DiscriminatorConfig, GeneratorConfig, Start
 
 
-class Unit(keras.Layer):
+class Unit(Block):
     """A convolution; instance norm unless `affine` is None; a leaky ReLU unless `slope` is None."""
 
     def __init__(self, conv: keras.Layer, affine: bool | None, slope: float | None) -> None:
@@ -33,7 +33,7 @@ class Unit(keras.Layer):
         return x if self._slope is None else tf.nn.leaky_relu(x, self._slope)
 
 
-class ResidualBlock(keras.Layer):
+class ResidualBlock(Block):
     def __init__(self, config: GeneratorConfig, width: int, dilation: int = 1) -> None:
         super().__init__()
         self.first, self.second = (
@@ -45,7 +45,7 @@ class ResidualBlock(keras.Layer):
         return x + self.second(self.first(x))
 
 
-class Generator(keras.Layer):
+class Generator(Block):
     """From an image and its objects' mask to the colours and the mask of objects of the other class."""
 
     def __init__(self, config: GeneratorConfig) -> None:
@@ -71,7 +71,7 @@ class Generator(keras.Layer):
         return tf.tanh(colours), tf.tanh(logits - 1)  # most of a mask is background, so it starts there
 
 
-class SingleStream(keras.Layer):
+class SingleStream(Block):
     """`Generator` without its mask encoder and decoder, as CycleGAN has it. Gives float32 maps before any tanh."""
 
     def __init__(self, config: GeneratorConfig, inputs: int, outputs: int) -> None:
@@ -102,7 +102,7 @@ class Verdict(NamedTuple):
     scores: Tensor
 
 
-class PatchDiscriminator(keras.Layer):
+class PatchDiscriminator(Block):
     """An image encoder, a mask encoder if `paired`, and a head on their codes (supplementary tables 4 and 5)."""
 
     def __init__(self, config: DiscriminatorConfig, *, paired: bool) -> None:
@@ -127,7 +127,7 @@ class PatchDiscriminator(keras.Layer):
         return [*hidden, self._described(joined)], tf.cast(self.score(joined), tf.float32)
 
 
-class Discriminator(keras.Layer):
+class Discriminator(Block):
     """Judges one class: in pixels at several scales, and in DINO's features.
 
     The mask goes through an `"encoder"` of its own, is one more `"channel"` of the image, or is `"unseen"`.
@@ -164,13 +164,12 @@ class Discriminator(keras.Layer):
         return verdicts, [head(maps) for head, maps in zip(self.on_features, features, strict=True)]
 
 
-class Pair(keras.Layer):
+class Pair(Block):
     """One network for each class, in the config's order, trained by one optimizer."""
 
     def __init__(self, first: keras.Layer, second: keras.Layer) -> None:
         super().__init__()
         self.of = [first, second]
-        self.built = True
 
 
 def channel_means(maps: Tensor) -> Tensor:

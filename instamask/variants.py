@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.layers import Block
 from instamask.config import TranslateConfig
 from instamask.losses import composite
 from instamask.networks import Generator, Pair, SingleStream
@@ -17,7 +17,7 @@ def loosened(mask: Tensor) -> Tensor:
     return tf.nn.max_pool2d(mask, 3, 1, "SAME")
 
 
-class Variant(keras.Layer):
+class Variant(Block):
     """One encoder and one decoder, with this many channels in and out."""
 
     CHANNELS: ClassVar[tuple[int, int]]
@@ -25,7 +25,6 @@ class Variant(keras.Layer):
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__(autocast=False)
         self.network, self._config = SingleStream(config, *self.CHANNELS), config
-        self.built = True
 
 
 class Texture(Variant):

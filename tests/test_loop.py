@@ -22,8 +22,9 @@ from editcore import report
 from editcore.config import Adam, RunConfig
 from editcore.devices import Devices
 from editcore.loop import Trainer
+from editcore.optimizer import learning_rate
 from editcore.run import Run
-from editcore.step import Stepper, learning_rate
+from editcore.step import Stepper
 from editcore.task import Buffer, Evaluation, Losses, MovingAverage, Task, Update
 from editcore.tensor_files import read_notes
 

@@ -6,7 +6,7 @@ from tensorflow import Tensor
 
 from editcore.convolution import Conv
 from editcore.inpaint.config import InpaintConfig
-from editcore.layers import GlobalBlock, Residual, leaky, rescaled
+from editcore.layers import Block, GlobalBlock, Residual, leaky, rescaled
 
 
 def smooth_fill(image: Tensor, hole: Tensor) -> Tensor:
@@ -21,7 +21,7 @@ def smooth_fill(image: Tensor, hole: Tensor) -> Tensor:
     return filled
 
 
-class UpStage(keras.Layer):
+class UpStage(Block):
     """Double the size, add the encoder's map, and refine."""
 
     def __init__(self, width: int, blocks: list[keras.Layer]) -> None:
@@ -35,7 +35,7 @@ class UpStage(keras.Layer):
         return x
 
 
-class InpaintNetwork(keras.Layer):
+class InpaintNetwork(Block):
     """Takes images in [-1, 1], holes in {0, 1} and one channel of normal noise. What lies in a hole is never read."""
 
     def __init__(self, config: InpaintConfig) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
@@ -18,18 +17,20 @@ from editcore.inpaint.config import InpaintConfig
 from editcore.inpaint.losses import balanced, hole_error, local_critic_loss, perceptual_distance
 from editcore.inpaint.network import InpaintNetwork
 from editcore.inpaint.samples import HoleSampler
-from editcore.layers import leaky, rescaled, signed, to_pixels
+from editcore.layers import Block, leaky, rescaled, signed, to_pixels
 from editcore.randomness import Randomness
 from editcore.run import Run
 from editcore.shipping import export_network
 from editcore.task import Batch, Due, Evaluation, Losses, Memory, Task, Update
+
+_GAIN = 2.0**10  # a loss's gradient on one pixel would vanish in float16
 
 
 def prepare(config: InpaintConfig, dataset: Dataset) -> Callable[[], Task]:
     return partial(InpaintTask, config, *hold_out(config.photos(dataset), config.held_out))
 
 
-class Critics(keras.Layer):
+class Critics(Block):
     """Gives maps of scores: the pixels' first, then one for each map of features."""
 
     def __init__(self, config: InpaintConfig) -> None:
@@ -78,7 +79,10 @@ class InpaintTask(Task):
             scores = self._scores(filled)
             on_pixels = hole_error(scores[0], hole, 1.0)
             on_features = tf.reduce_mean([hole_error(score, hole, 1.0) for score in scores[1:]])
-        pulls = [tape.gradient(loss, [filled, last_kernel]) for loss in (reconstruction, on_pixels, on_features)]
+        pulls = [
+            [pull / _GAIN for pull in tape.gradient(loss, [filled, last_kernel], tf.constant(_GAIN))]
+            for loss in (reconstruction, on_pixels, on_features)
+        ]
         share = config.adversarial * tf.clip_by_value(tf.cast(step, tf.float32) / config.adversarial_from - 1, 0.0, 1.0)
         # This sum's gradient on the picture is the balanced one, so the frozen networks are gone through only once.
         steered = tf.reduce_sum(filled * tf.stop_gradient(balanced(pulls, share)))

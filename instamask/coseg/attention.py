@@ -10,13 +10,13 @@ from tensorflow import Tensor
 
 from editcore.backbones import TunedVgg
 from editcore.convolution import Conv
-from editcore.layers import InstanceNorm
+from editcore.layers import Block, InstanceNorm
 from instamask.coseg.config import CosegConfig
 
 _WIDTH = 512
 
 
-class Normed(keras.Layer):
+class Normed(Block):
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__()
         self.conv, self.norm = Conv(width, kernel), InstanceNorm(width)
@@ -25,7 +25,7 @@ class Normed(keras.Layer):
         return self.norm(self.conv(x))
 
 
-class AttentionNetwork(keras.Layer):
+class AttentionNetwork(Block):
     """A *concept* is a weight for each channel of VGG-16's last map, taken from the other photos."""
 
     CONCEPT = _WIDTH

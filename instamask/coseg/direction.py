@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
@@ -12,7 +11,7 @@ from tensorflow import Tensor
 from editcore.affinity import Affinity
 from editcore.backbones import Dino
 from editcore.convolution import Conv
-from editcore.layers import Residual, leaky, rescaled
+from editcore.layers import Block, Residual, leaky, rescaled
 from instamask.coseg.config import CosegConfig
 
 _CHUNK = 16
@@ -31,7 +30,7 @@ def unrelated_statistics(features: Iterable[np.ndarray], ridge: float) -> tuple[
     return total / count, np.linalg.inv(covariance + ridge * covariance.diagonal().mean() * np.eye(Dino.WIDTH))
 
 
-class DirectionNetwork(keras.Layer):
+class DirectionNetwork(Block):
     """A *concept* is two directions: one for the heart of the class's objects, and a broader one for their limbs too.
 
     Each has an offset, and is scaled so that the group's objects score 1 and their surroundings 0.

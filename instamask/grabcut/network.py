@@ -9,7 +9,7 @@ from tensorflow import Tensor
 
 from editcore.backbones import Dino, TunedVgg
 from editcore.convolution import Conv
-from editcore.layers import GlobalBlock, Residual, leaky, rescaled
+from editcore.layers import Block, GlobalBlock, Residual, leaky, rescaled
 from instamask.grabcut.config import GrabCutConfig
 
 
@@ -31,7 +31,7 @@ def box_affinity(features: Tensor, distance: np.ndarray) -> Tensor:
     return tf.reshape(4 * tf.concat([to_means, to_neighbours], axis=-1), [-1, grid, grid, 4])
 
 
-class GrabCutHead(keras.Layer):
+class GrabCutHead(Block):
     """From a crop and DINO's maps of it to the mask's float32 logits, at half the crop's size."""
 
     def __init__(self, config: GrabCutConfig) -> None:
@@ -67,7 +67,7 @@ class GrabCutHead(keras.Layer):
         return tf.cast(self.logits(leaky(x)), tf.float32)
 
 
-class EncoderDecoder(keras.Layer):
+class EncoderDecoder(Block):
     """The published network: VGG-16 on the image and the distance to the box, and a decoder that unpools."""
 
     def __init__(self, config: GrabCutConfig) -> None:

@@ -9,12 +9,12 @@ from tensorflow import Tensor
 
 from data_prep.geometry import resized
 from editcore.backbones import ResNet
-from editcore.layers import signed
+from editcore.layers import Block, signed
 from editcore.shipping import load_network
 from objrm.judge.config import JudgeConfig
 
 
-class JudgeHead(keras.Layer):
+class JudgeHead(Block):
     """Scores each cell of the map, and pools them by a soft maximum, so that one small object is enough."""
 
     def __init__(self, config: JudgeConfig) -> None:

@@ -5,14 +5,14 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import Conv
-from editcore.layers import normal_start
+from editcore.layers import Block, normal_start
 from objrm.networks.paper import leaky
 from objrm.priors import SIDE
 
 _STARTS = {"normal": normal_start, "he": keras.initializers.HeNormal}
 
 
-class ShapeCritic(keras.Layer):
+class ShapeCritic(Block):
     """D_M, a projection critic: one score for a mask as an example of its target class, or of no class."""
 
     def __init__(self, classes: int, width: int, start: str) -> None:
@@ -31,7 +31,7 @@ class ShapeCritic(keras.Layer):
         return tf.reduce_mean(tf.cast(self.score(x), tf.float32), axis=[1, 2, 3]) + fit
 
 
-class RealismCritic(keras.Layer):
+class RealismCritic(Block):
     """D_rf: a real/fake score for each cell of 8 pixels."""
 
     def __init__(self, width: int, start: str) -> None:

@@ -7,13 +7,13 @@ from tensorflow import Tensor
 from editcore.affinity import Affinity
 from editcore.backbones import Dino
 from editcore.convolution import DepthwiseConv
-from editcore.layers import small_start
+from editcore.layers import Block, small_start
 
 _TOP_PATCHES = 8
 _RARE = 3.5  # taken off every logit, so that a class starts out absent, and weight decay draws it that way
 
 
-class DinoClassifier(keras.Layer):
+class DinoClassifier(Block):
     """Linear in each patch. A photo's logit is the mean of its highest ones.
 
     DINO writes what a whole photo shows into its emptiest patches, so with few classes, labels alone would pick the
@@ -37,7 +37,7 @@ class DinoClassifier(keras.Layer):
         return tf.reduce_mean(tf.math.top_k(by_class, min(_TOP_PATCHES, by_class.shape[2])).values, axis=-1)
 
 
-class DinoMasker(keras.Layer):
+class DinoMasker(Block):
     """Gives each class's logit at each patch. One output is added to them all, to learn what any object looks like."""
 
     def __init__(self, classes: int, width: int) -> None:

@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import Conv
-from editcore.layers import InstanceNorm, normal_start, rescaled, small_start
+from editcore.layers import Block, InstanceNorm, normal_start, rescaled, small_start
 
 _VGG_WIDTH = 512
 
@@ -16,7 +16,7 @@ def leaky(x: Tensor) -> Tensor:
     return tf.nn.leaky_relu(x, 0.1)
 
 
-class NormedConv(keras.Layer):
+class NormedConv(Block):
     def __init__(self, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> None:
         super().__init__()
         self.conv = Conv(
@@ -28,7 +28,7 @@ class NormedConv(keras.Layer):
         return leaky(self.norm(self.conv(x)))
 
 
-class NormedResidual(keras.Layer):
+class NormedResidual(Block):
     def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__()
         self.first, self.second = NormedConv(width, dilation=dilation), NormedConv(width, dilation=dilation)
@@ -37,7 +37,7 @@ class NormedResidual(keras.Layer):
         return x + self.second(self.first(x))
 
 
-class VggMasker(keras.Layer):
+class VggMasker(Block):
     """G_M's head. Gives a logit for each class, and one for no class, at each cell of the features."""
 
     def __init__(self, classes: int, width: int) -> None:
@@ -60,7 +60,7 @@ class VggMasker(keras.Layer):
         return tf.sigmoid(logits)
 
 
-class VggClassifier(keras.Layer):
+class VggClassifier(Block):
     """D_cls's head. It serves in training alone, so its batch norms need no running statistics."""
 
     def __init__(self, classes: int, width: int) -> None:
@@ -77,7 +77,7 @@ class VggClassifier(keras.Layer):
         return tf.cast(self.score(tf.reduce_mean(x, axis=[1, 2])), tf.float32)
 
 
-class Hourglass(keras.Layer):
+class Hourglass(Block):
     """An encoder, residual blocks and a decoder, with no skips. Gives an image in [-1, 1]."""
 
     def __init__(self, width: int, halvings: int, dilations: Sequence[int]) -> None:
@@ -95,7 +95,7 @@ class Hourglass(keras.Layer):
         return tf.tanh(tf.cast(self.paint(x), tf.float32))
 
 
-class PaperInpainter(keras.Layer):
+class PaperInpainter(Block):
     """G_I. It is called like the shipped in-painter, but reads no noise, and its holes may be soft."""
 
     def __init__(self, width: int, size: int) -> None:
@@ -107,7 +107,7 @@ class PaperInpainter(keras.Layer):
         return self.body(tf.concat([(1 - hole) * image, hole], axis=-1))
 
 
-class SingleStage(keras.Layer):
+class SingleStage(Block):
     """Figure 1b's generator, after StarGAN (Choi et al., 2018). A plane for each class says which to remove."""
 
     def __init__(self, classes: int, width: int) -> None:
