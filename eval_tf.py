@@ -113,8 +113,9 @@ def folder_kid(flags: argparse.Namespace) -> Report:
     real, fake = list_images(flags.real), list_images(flags.fake)
     load_tensorflow()
     from editcore.metrics.folders import compare_folders, describe_distance
+    from editcore.metrics.inception import Inception
 
-    result = compare_folders(real, fake, flags.seed)
+    result = compare_folders(Inception(), real, fake, flags.seed)
     return result, describe_distance(result)
 
 

@@ -1,7 +1,9 @@
 """COCO's JSON, as the data set itself and as labelling tools save it."""
 
 import json
+from array import array
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -20,10 +22,10 @@ _MISTAKES = (KeyError, ValueError, TypeError, AttributeError)
 
 @dataclass(frozen=True, slots=True)
 class Polygons:
-    points: list[list[float]]
+    points: list["array[float]"]
 
     def draw(self, height: int, width: int) -> np.ndarray:
-        return rle.decode(rle.merge(rle.frPyObjects(self.points, height, width)))
+        return rle.decode(rle.merge(rle.frPyObjects([points.tolist() for points in self.points], height, width)))
 
     @property
     def box(self) -> Box:
@@ -66,7 +68,7 @@ def read_coco(path: Path) -> Dataset:
     records: list[Record] = []
     for file in annotation_files(path):
         try:
-            document = json.loads(file.read_bytes())
+            document = json.loads(file.read_bytes(), object_hook=_packed)
             records += _records(file, document)
             classes |= dict.fromkeys(_classes(document))
         except _MISTAKES as error:
@@ -164,6 +166,20 @@ def _photo(folders: list[Path], file_name: str) -> Path:
     return next((place for place in places if place.is_file()), folders[0] / name)
 
 
+def _packed(entry: dict[str, Any]) -> dict[str, Any]:
+    """As it is parsed: in lists, all of COCO's polygons would take gigabytes. `_outline` names those that fail here."""
+    if isinstance(segmentation := entry.get("segmentation"), list):
+        with suppress(*_MISTAKES):
+            entry["segmentation"] = _arrays(segmentation)
+    return entry
+
+
+def _arrays(polygons: list[Any]) -> list["array[float]"]:
+    """Some tools write one polygon with no list around it."""
+    nested = [polygons] if polygons and not isinstance(polygons[0], list | array) else polygons
+    return [points if isinstance(points, array) else array("d", map(float, points)) for points in nested]
+
+
 def _outline(segmentation: Any) -> Polygons | RunLengths | None:
     if not segmentation:
         return None
@@ -174,6 +190,5 @@ def _outline(segmentation: Any) -> Polygons | RunLengths | None:
         if sum(counts) != height * width or min(counts) < 0:
             raise ValueError(f"its run lengths do not add up to {width}×{height}")
         return RunLengths(rle.frPyObjects(segmentation, height, width))
-    polygons = segmentation if isinstance(segmentation[0], list) else [segmentation]
-    polygons = [points for points in polygons if len(points) >= 6]
+    polygons = [points for points in _arrays(segmentation) if len(points) >= 6]
     return Polygons(polygons) if polygons else None

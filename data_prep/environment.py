@@ -1,10 +1,12 @@
 """Importing TensorFlow with the settings that it reads only once."""
 
+import gc
 import importlib
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 
@@ -15,17 +17,36 @@ def load_tensorflow() -> None:
     # TensorFlow leaves oneDNN off on processors without AVX-512, where it is still the faster choice.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "3":
-        return
-    stderr = os.dup(2)  # its first notices are written before it reads that level
+    quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
+    with _uncollected(), _silenced() if quiet else nullcontext():  # its first notices come before it reads that level
+        import tensorflow as tf
+    if quiet:
+        tf.get_logger().setLevel(logging.ERROR)
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """What is made in the block lives as long as the process. Searching it for garbage would cost seconds."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_on:
+            gc.enable()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    stderr = os.dup(2)
     try:
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
-            import tensorflow as tf
+            yield
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
-    tf.get_logger().setLevel(logging.ERROR)
 
 
 def on_demand(module: str, names: Sequence[str]) -> Callable[[str], Any]:

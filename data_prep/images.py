@@ -2,14 +2,16 @@
 
 import io
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
 
 from data_prep.errors import UserError
 from data_prep.files import staged
@@ -21,10 +23,12 @@ MOST_PIXELS = 250_000_000
 MOST_NUMBERS = 127
 """A mask whose values stay within this may number its objects."""
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    ".png": {"compress_level": 1},
     ".jpg": {"quality": 95},
     ".webp": {"lossless": True},
 }
+_QUICK_PNG = (cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)
+_TO_OPENCV = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}
+_PNG_HEADER = 33  # bytes
 
 # Pillow's own guard would stop below the largest cameras.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
@@ -85,7 +89,7 @@ def read_photo(path: Path) -> Photo:
         if image.has_transparency_data:
             layers = np.asarray(image.convert("RGBA"))
             return Photo(np.ascontiguousarray(layers[..., :3]), layers[..., 3], profile)
-        return Photo(np.asarray(image.convert("RGB")), None, profile)
+        return Photo(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), None, profile)
 
 
 def read_header(path: Path) -> Header:
@@ -162,7 +166,21 @@ def write_photo(path: Path, photo: Photo) -> None:
     keeps_alpha = photo.alpha is not None and path.suffix != ".jpg"
     pixels = np.dstack([photo.pixels, np.asarray(photo.alpha)]) if keeps_alpha else photo.pixels
     with staged(path) as draft:
-        Image.fromarray(pixels).save(draft, None, icc_profile=photo.profile, **_SAVE_OPTIONS[path.suffix])
+        if path.suffix == ".png":
+            _write_png(draft, pixels, photo.profile)
+        else:
+            Image.fromarray(pixels).save(draft, None, icc_profile=photo.profile, **_SAVE_OPTIONS[path.suffix])
+
+
+def _write_png(path: Path, pixels: np.ndarray, profile: bytes | None) -> None:
+    """OpenCV is twice as quick at it as Pillow, but its library turns down some profiles that cameras write."""
+    ordered = cv2.cvtColor(pixels, _TO_OPENCV[pixels.shape[2]]) if pixels.ndim == 3 else pixels
+    encoded = cv2.imencode(".png", ordered, _QUICK_PNG)[1].data
+    with path.open("wb") as file:
+        file.write(encoded[:_PNG_HEADER])
+        if profile:
+            PngImagePlugin.putchunk(file, b"iCCP", b"ICC Profile\0\0", zlib.compress(profile))
+        file.write(encoded[_PNG_HEADER:])
 
 
 def write_mask(path: Path, mask: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import cv2
+import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
@@ -33,10 +34,7 @@ class FrozenLinear(Block):
         super().__init__(trainable=False)
         self._stride = stride
         kernel = kernel.T if kernel.ndim == 2 else kernel.transpose(2, 3, 1, 0)
-        self.kernel, self.bias = (
-            self.add_weight(array.shape, lambda shape, dtype, array=array: array, trainable=False)
-            for array in (kernel, bias)
-        )
+        self.kernel, self.bias = (keras.Variable(array, trainable=False) for array in (kernel, bias))
 
     def call(self, x: Tensor) -> Tensor:
         if len(self.kernel.shape) == 2:

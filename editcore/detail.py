@@ -9,51 +9,74 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import convolve
-from editcore.windows import extent, grown, resample
+from editcore.windows import Enlargement, Points, extent, grown, resample
 
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16
 _NOTCH = np.array([-1, 4, 10, 4, -1]) / 16  # stops a pattern that alternates each pixel, and little else
 _STEEPENING = 0.6  # for each doubling of the size
+_CRISPEST = 6  # edges are made steep at no more than this many times the size
 _CELL, _PATCH = 4, 6
 _COLOUR_SHARE = 0.5  # how much a patch's mean colour counts in the match, beside its pattern
+_DRAWS = 65_521  # random numbers, used over and over
 _LIMIT = 24.0  # in levels of 255: a strong edge that matched poorly must not show as a ghost
 
 
-def crisply_enlarged(picture: Tensor, size: Tensor, points: Tensor) -> Tensor:
-    """A network's float `picture` at `points` of its enlargement to `size`, with edges kept steep and without halos.
+def crisply_enlarged(picture: Tensor, size: Tensor) -> Tensor:
+    """A network's float `picture` enlarged towards `size`, with edges kept steep and without halos.
 
     The faint checkerboard that upsampling layers leave is filtered out first: enlarged, it would show.
     """
     grey = tf.reduce_mean(picture, axis=-1, keepdims=True)
     tint, grey = _filtered(picture - grey, _BLUR), _filtered(grey, _NOTCH)
     layers = tf.concat([tint, grey, _filtered(grey, _BLUR), -grown(-grey, 1), grown(grey, 1)], axis=-1)
-    tint, grey, blurred, low, high = tf.split(tf.gather_nd(resample(layers, size), points), [3, 1, 1, 1, 1], axis=1)
+    larger = resample(layers, tf.minimum(size, _CRISPEST * picture.shape[0]))
+    tint, grey, blurred, low, high = tf.split(larger, [3, 1, 1, 1, 1], axis=-1)
     octaves = tf.math.log(tf.cast(size[0] / picture.shape[0], tf.float32)) / tf.math.log(2.0)
     return tint + tf.clip_by_value(grey + _STEEPENING * tf.minimum(octaves, 2.0) * (grey - blurred), low, high)
 
 
-def borrowed_detail(picture: Tensor, donor: Tensor, barred: Tensor, points: Tensor) -> Tensor:
-    """What to add to `picture`, once it is enlarged to `donor`'s size, at int32 [count, 2] `points` of it.
+class Detail:
+    """What to add to `picture`, once it is enlarged to `donor`'s size.
 
     picture: float [side, side, 3] in 0 to 255, with `side` a multiple of 4.
     donor: uint8 [height, width, 3], the photo's pixels at full size.
-    barred: float [side, side, 1], positive on the parts of `donor` not to borrow from.
+    hole: float [side, side, 1]. If given, only its positive part is to get detail, and none is borrowed from there.
     """
-    side, size = picture.shape[0], extent(donor)
-    cells, coarse = side // _CELL, resample(donor, [side, side])
-    residual = tf.cast(donor, tf.float32) - resample(coarse, size)
-    open_cells = tf.reshape(tf.nn.max_pool2d(barred[None], _PATCH + 4, _CELL, "SAME"), [-1]) <= 0
-    keys = _patches(coarse)
-    misfit = tf.reduce_sum(tf.square(keys), axis=1) + tf.where(open_cells, 0.0, 1e12)
-    match = tf.argmin(misfit - 2 * tf.matmul(_patches(picture), keys, transpose_b=True), axis=1, output_type=tf.int32)
 
-    pixels_per_cell = tf.cast(size, tf.float32) / cells
-    ragged = tf.random.stateless_uniform(tf.shape(points), (0, 0), -0.2, 0.2)  # so that no grid of seams shows
-    cell = tf.clip_by_value(tf.cast(tf.cast(points, tf.float32) / pixels_per_cell + ragged, tf.int32), 0, cells - 1)
-    matched = tf.gather(match, cell[:, 0] * cells + cell[:, 1])
-    shift = tf.cast(tf.stack([matched // cells, matched % cells], axis=1) - cell, tf.float32) * pixels_per_cell
-    detail = tf.gather_nd(residual, tf.clip_by_value(points + tf.cast(tf.round(shift), tf.int32), 0, size - 1))
-    return _LIMIT * tf.tanh(detail / _LIMIT) * tf.cast(tf.reduce_any(open_cells), tf.float32)
+    def __init__(self, picture: Tensor, donor: Tensor, hole: Tensor | None = None) -> None:
+        side, self._size = picture.shape[0], extent(donor)
+        self._cells, coarse = side // _CELL, resample(donor, [side, side])
+        self._donor, self._smooth = donor, Enlargement(coarse, self._size)
+        self._pixels_per_cell = tf.cast(self._size, tf.float32) / self._cells
+        self._ragged = tf.random.stateless_uniform([2, _DRAWS], (0, 0), -0.2, 0.2)  # so that no grid of seams shows
+
+        takers = givers = tf.range(self._cells**2)
+        if hole is not None:
+            near = tf.reshape(tf.nn.max_pool2d(hole[None], _PATCH + 4, _CELL, "SAME"), [-1]) > 0
+            givers, takers = tf.dynamic_partition(givers, tf.cast(near, tf.int32), 2)
+        self._limit = _LIMIT * tf.cast(tf.size(givers) > 0, tf.float32)
+        givers = tf.pad(givers, [[0, tf.cast(tf.size(givers) == 0, tf.int32)]])
+        keys, queries = tf.gather(_patches(coarse), givers), tf.gather(_patches(picture), takers)
+        misfit = tf.reduce_sum(tf.square(keys), axis=1) - tf.matmul(2 * queries, keys, transpose_b=True)
+        matches = tf.gather(givers, tf.argmin(misfit, axis=1))
+        moves = tf.stack(
+            [matches // self._cells - takers // self._cells, matches % self._cells - takers % self._cells], 1
+        )
+        shifts = tf.cast(tf.round(tf.cast(moves, tf.float32) * self._pixels_per_cell), tf.int32)
+        self._shifts = tf.unstack(tf.scatter_nd(takers[:, None], shifts, [self._cells**2, 2]), axis=1)
+
+    def at(self, points: Points) -> Tensor:
+        chance = (points.rows * self._size[1] + points.columns) % _DRAWS
+
+        def cells_along(axis: int) -> Tensor:
+            places = tf.cast(points[axis], tf.float32) / self._pixels_per_cell[axis]
+            return tf.minimum(tf.cast(places + tf.gather(self._ragged[axis], chance), tf.int32), self._cells - 1)
+
+        cells = cells_along(0) * self._cells + cells_along(1)
+        moved = points.moved(*(tf.gather(shifts, cells) for shifts in self._shifts))
+        donors = Points(*(tf.clip_by_value(along, 0, self._size[axis] - 1) for axis, along in enumerate(moved)))
+        detail = tf.cast(donors.read(self._donor), tf.float32) - self._smooth.at(donors)
+        return self._limit * tf.tanh(detail / _LIMIT)
 
 
 def _filtered(image: Tensor, taps: np.ndarray) -> Tensor:

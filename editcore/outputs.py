@@ -1,10 +1,15 @@
 """Editing a folder of photos: naming the outputs, overwriting nothing, and going on past a bad photo."""
 
 import json
+import math
+import os
 import sys
+import threading
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +20,21 @@ from data_prep.errors import UserError
 from data_prep.files import require_writable
 from data_prep.fitting import orientation_between
 from data_prep.geometry import bounding_box
-from data_prep.images import SUFFIXES, Photo, list_images, read_header, read_mask, upright, write_mask, write_photo
+from data_prep.images import (
+    SUFFIXES,
+    Photo,
+    list_images,
+    photo_size,
+    read_header,
+    read_mask,
+    upright,
+    write_mask,
+    write_photo,
+)
+from data_prep.parallel import mapped
+
+_MOST_AT_ONCE = 4
+_LARGE = 4_000_000  # pixels; only one such photo is in memory at a time
 
 
 def output_names(photos: Sequence[Path]) -> list[str]:
@@ -98,16 +117,24 @@ def edited_photo(original: Photo, pixels: np.ndarray, changed: np.ndarray, opaqu
 
 
 def edit_each(photos: Sequence[Path], edit: Callable[[Path], dict[str, Any]]) -> int:
-    """Print one JSON line for each photo edited, list those that failed at the end, and give the exit status."""
-    failures = []
-    for photo in photos:
+    """Print a JSON line for each photo edited, in order; list those that failed at the end; give the exit status."""
+    one_large = threading.Lock()
+
+    def attempt(photo: Path) -> dict[str, Any] | str:
         try:
-            print(json.dumps({"photo": str(photo)} | edit(photo)), flush=True)
-        except BrokenPipeError:
-            raise
+            with one_large if math.prod(photo_size(photo)) > _LARGE else nullcontext():
+                return {"photo": str(photo)} | edit(photo)
         except Exception as error:  # be it the file, the memory or the output's format, the next photo may fare better
             cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}".splitlines()[0]
-            failures.append(f"error: {cause}" if str(photo) in cause else f"error: {photo}: {cause}")
+            return f"error: {cause}" if str(photo) in cause else f"error: {photo}: {cause}"
+
+    # The first goes alone, as it traces the graphs. Later, one photo's serial parts fill the gaps in another's.
+    failures, workers = [], min(os.cpu_count() or 1, _MOST_AT_ONCE)
+    for result in chain(map(attempt, photos[:1]), mapped(attempt, photos[1:], workers, workers + 1)):
+        if isinstance(result, str):
+            failures.append(result)
+        else:
+            print(json.dumps(result), flush=True)
     for failure in failures:
         print(failure, file=sys.stderr)
     return 1 if failures else 0

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import tensorflow as tf
+from numpy.typing import ArrayLike
 from skimage import measure
 from tensorflow import Tensor
 
 from data_prep.cache import cached_image
 from data_prep.geometry import bounding_box, longer_side
 from data_prep.records import Instance
+from data_prep.shelf import Shelf
+from editcore.graphs import Graph
 from editcore.inpaint.filler import Filler
 from instamask.config import TranslateConfig
 from instamask.frames import MARGIN, Frame
@@ -24,7 +27,7 @@ _PHOTO, _MASK = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, N
 
 @dataclass(frozen=True)
 class Cutout:
-    layers: np.ndarray
+    layers: ArrayLike
     """uint8, square: the photo's RGB, this object's mask, and the RGB of the photo with the whole class removed."""
     whole: bool
     """Large, in one piece, and touching neither its kin nor the photo's edge."""
@@ -33,10 +36,10 @@ class Cutout:
 class Cutter:
     """Without a `filler`, objects keep their outlines, and a cutout's background is the photo itself."""
 
-    def __init__(self, config: TranslateConfig, filler: Filler | None) -> None:
-        self._config, self._method = config, filler and filler.method
-        self._fill = filler and tf.function(filler.__call__, input_signature=[_PHOTO, _MASK], autograph=False)
-        self._frame = tf.function(self._framed, input_signature=[_PHOTO, _MASK, _PHOTO], autograph=False)
+    def __init__(self, config: TranslateConfig, filler: Filler | None, shelf: Shelf) -> None:
+        self._config, self._method, self._shelf = config, filler and filler.method, shelf
+        self._fill = filler and Graph(filler.__call__, [_PHOTO, _MASK])
+        self._frame = Graph(self._framed, [_PHOTO, _MASK, _PHOTO])
 
     def __call__(self, photo: np.ndarray, objects: np.ndarray, instances: Sequence[Instance]) -> list[Cutout]:
         """Those of a map's objects that are large enough, by their annotated boxes if they have any."""
@@ -47,7 +50,7 @@ class Cutter:
         background = self._background(photo, hole) if chosen else photo
         return [
             Cutout(
-                self._frame(photo, masks[number], background).numpy(),
+                self._shelf.put(self._frame(photo, masks[number], background).numpy()),
                 longer_side(bounding_box(masks[number])) >= 1.4 * smallest and stands_free(masks[number], hole),
             )
             for number in chosen
@@ -60,8 +63,8 @@ class Cutter:
 
     def _framed(self, photo: Tensor, mask: Tensor, background: Tensor) -> Tensor:
         frame, size = Frame.around(mask, MARGIN * ROOM), round(self._config.size * ROOM)
-        layers = [frame.image(photo, size), frame.mask(mask, size), frame.image(background, size)]
-        return tf.saturate_cast(tf.round(tf.concat(layers, axis=-1)), tf.uint8)
+        front, back = (frame.view(frame.window(picture), size) for picture in (photo, background))
+        return tf.saturate_cast(tf.round(tf.concat([front, frame.mask(mask, size), back], axis=-1)), tf.uint8)
 
 
 def stands_free(mask: np.ndarray, herd: np.ndarray) -> bool:

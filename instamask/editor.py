@@ -8,10 +8,25 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from data_prep.images import MOST_NUMBERS
-from editcore.detail import borrowed_detail, crisply_enlarged
+from editcore.detail import Detail, crisply_enlarged
+from editcore.graphs import Graph
 from editcore.inpaint.filler import Filler
 from editcore.layers import signed, unsigned
-from editcore.windows import bounds, cut, extent, grown, number_regions, numbers_in, paste, resample
+from editcore.windows import (
+    Enlargement,
+    Points,
+    blended,
+    bounds,
+    cut,
+    enlarged,
+    extent,
+    grown,
+    marked,
+    number_regions,
+    numbers_in,
+    paste,
+    resample,
+)
 from instamask.config import TranslateConfig
 from instamask.frames import Frame
 from instamask.networks import Pair
@@ -53,25 +68,27 @@ class Editor:
     def __init__(self, generators: Pair, filler: Filler | None, size: int) -> None:
         self._generators, self._filler, self._size = generators, filler, size
         self.networks = [generators, *([filler.network] if filler else [])]
-        self.edit = tf.function(self._edit, _SIGNATURE, autograph=False)
+        self.edit = Graph(self._edit, _SIGNATURE)
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """Turn each object of the map into one of class number `target`. Gives the photo and their 0/255 mask."""
         numbers = numbers_in(objects)
         feet = tf.map_fn(lambda number: bounds(objects == number)[1][0], numbers)
-        canvas = tf.pad(self._filler(photo, objects > 0) if self._filler else photo, [[0, 0], [0, 0], [0, 1]])
-        canvas = tf.foldl(
-            lambda painted, number: self._paint(painted, photo, objects == number, target),
+        canvas, drawn = tf.foldl(
+            lambda done, number: self._paint(*done, photo, objects == number, target),
             tf.gather(numbers, tf.argsort(feet, stable=True)),
-            canvas,
+            (self._filler(photo, objects > 0) if self._filler else photo, tf.zeros_like(objects, tf.uint8)[..., None]),
             parallel_iterations=1,
         )
-        return canvas[..., :3], canvas[..., 3]
+        return canvas, tf.squeeze(drawn, 2)
 
-    def _paint(self, canvas: Tensor, photo: Tensor, mask: Tensor, target: Tensor) -> Tensor:
-        """`canvas`, which is RGB and the new objects' mask, with one more object."""
+    def _paint(
+        self, canvas: Tensor, drawn: Tensor, photo: Tensor, mask: Tensor, target: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The picture so far, and the mask of its new objects, with one more object."""
         frame = Frame.around(mask)
-        inputs = signed(frame.image(photo, self._size))[None], signed(frame.mask(mask, self._size))[None]
+        source = frame.window(photo)
+        inputs = signed(frame.view(source, self._size))[None], signed(frame.mask(mask, self._size))[None]
         outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
         colours, shape = (frame.turned(output[0]) for output in outputs)
 
@@ -80,27 +97,19 @@ class Editor:
         visible = tf.minimum(frame.start + size, extent(photo)) - start
         enlargement = tf.cast(frame.side / self._size, tf.float32)
         steepness = 0.8 * tf.sqrt(tf.maximum(enlargement, 1.0))  # an enlarged outline is made crisp again
-        opacity = tf.clip_by_value(
-            0.5 + steepness * cut(resample(without_specks(shape), size), start - frame.start, visible), 0.0, 1.0
-        )
-        points = tf.cast(tf.where(opacity[..., 0] > 0), tf.int32)
-        new = self._at_full_size(unsigned(colours), photo, frame, points + start - frame.start)
+        cover = cut(enlarged(0.5 + steepness * without_specks(shape), size), start - frame.start, visible)
+        window, offset = cut(canvas, start, visible), tf.unstack(start - frame.start)
+        colours, lacks_detail = unsigned(colours), frame.side > self._size
+        crisp = tf.cond(lacks_detail, lambda: crisply_enlarged(colours, size), lambda: colours)
+        smooth, detail = Enlargement(crisp, size), Detail(colours, source)
 
-        window, opacity = cut(canvas, start, visible), tf.gather_nd(opacity, points)
-        old = tf.cast(tf.gather_nd(window, points), tf.float32)
-        blended = [old[:, :3] + opacity * (new - old[:, :3]), tf.where(opacity > 0.5, 255.0, old[:, 3:])]
-        pixels = tf.saturate_cast(tf.round(tf.concat(blended, axis=1)), tf.uint8)
-        return paste(canvas, tf.tensor_scatter_nd_update(window, points, pixels), start)
+        def painted(points: Points) -> Tensor:
+            in_frame = points.moved(*offset)
+            new = smooth.at(in_frame) + tf.cast(lacks_detail, tf.float32) * detail.at(in_frame)
+            return blended(points.read(window), new, tf.minimum(points.read(cover), 1.0))
 
-    def _at_full_size(self, colours: Tensor, photo: Tensor, frame: Frame, points: Tensor) -> Tensor:
-        """The new object's colours at `points` of its frame, at the photo's resolution."""
-        size = tf.stack([frame.side] * 2)
-
-        def enlarged() -> Tensor:
-            donor, barred = cut(photo, frame.start, size, mirror=True), tf.zeros_like(colours[..., :1])
-            return crisply_enlarged(colours, size, points) + borrowed_detail(colours, donor, barred, points)
-
-        return tf.cond(frame.side > self._size, enlarged, lambda: tf.gather_nd(resample(colours, size), points))
+        points = Points.of(cover > 0)
+        return paste(canvas, points.written(window, points.map(painted)), start), marked(drawn, cover > 0.5, start)
 
 
 class PhotoEditor:
@@ -112,7 +121,7 @@ class PhotoEditor:
     def __init__(self, generators: Pair, size: int, *, reads_masks: bool) -> None:
         self._generators, self._size, self._reads_masks = generators, size, reads_masks
         self.networks = [generators]
-        self.edit = tf.function(self._edit, _SIGNATURE, autograph=False)
+        self.edit = Graph(self._edit, _SIGNATURE)
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         square, size, chosen = [self._size] * 2, extent(photo), objects[..., None] > 0
@@ -122,7 +131,7 @@ class PhotoEditor:
         redrawn = unsigned(colours[0])
         change = grown(tf.reduce_mean(tf.abs(redrawn - small), axis=-1, keepdims=True), 1)
         kept = tf.image.resize(tf.exp(-tf.square(change / _REDRAWN)), size)
-        image = resample(redrawn, size) + kept * (tf.cast(photo, tf.float32) - resample(small, size))
+        image = enlarged(redrawn, size) + kept * (tf.cast(photo, tf.float32) - enlarged(small, size))
         shows = tf.reduce_any(chosen) if self._reads_masks else chosen
         mask = shows & (tf.image.resize(shape[0], size) > 0)
         return tf.where(shows, tf.saturate_cast(tf.round(image), tf.uint8), photo), 255 * tf.cast(

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.windows import bounds, cut, resample
+from editcore.windows import Points, bounds, cut, resample
 
 MARGIN = 1.25
+_FINEST = 1024  # the most pixels along an object's side that its lean is taken from
 
 
 class Frame(NamedTuple):
@@ -24,16 +25,21 @@ class Frame(NamedTuple):
     def around(cls, mask: Tensor, margin: float = MARGIN) -> "Frame":
         """The frame of a boolean mask, which must not be empty."""
         first, last = bounds(mask)
-        points = tf.cast(tf.where(mask[first[0] : last[0], first[1] : last[1]]), tf.float32)
-        lean = tf.reduce_mean(tf.reduce_prod(points - tf.reduce_mean(points, axis=0), axis=1))
+        step = tf.reduce_max(last - first) // _FINEST + 1
+        points = Points.of(mask[first[0] : last[0] : step, first[1] : last[1] : step])
+        down, across = (tf.cast(along, tf.float64) for along in points)
+        lean = tf.reduce_mean(down * (across - tf.reduce_mean(across)))
         first, last = tf.cast(first, tf.float32), tf.cast(last, tf.float32)
         length = tf.reduce_max(last - first)
         centre, side = tf.stack([last[0] - length / 2, (first[1] + last[1]) / 2]), tf.math.ceil(margin * length)
-        return cls(tf.cast(tf.round(centre - side / 2), tf.int32), tf.cast(side, tf.int32), lean > 0)
+        return cls(tf.cast(tf.round(centre - side / 2), tf.int32), tf.cast(side, tf.int32), lean > 1e-6)
 
-    def image(self, photo: Tensor, size: int) -> Tensor:
-        """Float32 in 0 to 255. Past its edge, the photo is mirrored."""
-        window = cut(photo, self.start, tf.stack([self.side] * 2), mirror=True)
+    def window(self, photo: Tensor) -> Tensor:
+        """Its pixels at full size. Past its edge, the photo is mirrored."""
+        return cut(photo, self.start, tf.stack([self.side] * 2), mirror=True)
+
+    def view(self, window: Tensor, size: int) -> Tensor:
+        """Float32 in 0 to 255."""
         return self.turned(tf.clip_by_value(resample(window, [size, size]), 0, 255))
 
     def mask(self, mask: Tensor, size: int) -> Tensor:

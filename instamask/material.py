@@ -10,6 +10,7 @@ from data_prep.errors import UserError
 from data_prep.geometry import resized
 from data_prep.records import Instance, Record
 from data_prep.sampling import Sampler
+from data_prep.shelf import Shelf
 from editcore.backbones import Dino
 from editcore.inpaint.filler import Filler
 from instamask.config import TranslateConfig
@@ -26,7 +27,8 @@ class Material:
 
     def __init__(self, config: TranslateConfig, masks: MaskSource, filler: Filler | None) -> None:
         self._config, self._masks, self.filler = config, masks, filler
-        self._cut = Cutter(config, filler) if config.per_object else self._whole
+        self._shelf = Shelf()
+        self._cut = Cutter(config, filler, self._shelf) if config.per_object else self._whole
         self._pieces: list[Sequence[Any]] = []
         self.facts: dict[str, int] = {}
 
@@ -61,4 +63,4 @@ class Material:
 
     def _whole(self, photo: np.ndarray, objects: np.ndarray, instances: Sequence[Instance]) -> list[Any]:
         side = round(PHOTO_ROOM * self._config.size)
-        return [resized(np.dstack([photo, 255 * (objects > 0).astype(np.uint8)]), side, side)]
+        return [self._shelf.put(resized(np.dstack([photo, 255 * (objects > 0).astype(np.uint8)]), side, side))]

@@ -17,7 +17,7 @@ from editcore.layers import rescaled, signed
 from instamask.cutouts import Cutout
 
 _FEWEST = 16
-_GROUP = 2048  # sources matched at once, which keeps the cost linear in their number
+_GROUP = 2048  # sources and targets matched at once, which keeps the cost linear in their numbers
 
 
 def exemplars(cutouts: Sequence[Cutout], share: float, dino: Dino) -> list[Cutout]:
@@ -34,19 +34,20 @@ def assign_partners(sources: Sequence[Cutout], targets: Sequence[Cutout]) -> np.
     """For each source, a target's index: the least total difference of outlines that uses all targets about equally."""
     partners, outlines = [], _outlines(targets)
     for start in range(0, len(sources), _GROUP):
-        cost = cdist(_outlines(sources[start : start + _GROUP]), outlines, "sqeuclidean")
-        copies = -(-len(cost) // len(targets))
-        partners.append(linear_sum_assignment(np.tile(cost, copies))[1] % len(targets))
+        offered = np.sort((start + np.arange(min(_GROUP, len(targets)))) % len(targets))
+        cost = cdist(_outlines(sources[start : start + _GROUP]), outlines[offered], "sqeuclidean")
+        copies = -(-len(cost) // len(offered))
+        partners.append(offered[linear_sum_assignment(np.tile(cost, copies))[1] % len(offered)])
     return np.concatenate(partners)
 
 
 def _outlines(cutouts: Sequence[Cutout]) -> np.ndarray:
-    return np.stack([resized(cutout.layers[..., 3], 18, 18).ravel() for cutout in cutouts]) / 255
+    return np.stack([resized(np.asarray(cutout.layers)[..., 3], 18, 18).ravel() for cutout in cutouts]) / 255
 
 
 def _looks(cutouts: Sequence[Cutout], dino: Dino) -> np.ndarray:
     """Unit-length mean features of each object, alone on grey."""
-    layers = rescaled(signed(np.stack([cutout.layers[..., :4] for cutout in cutouts])), 9 * Dino.PATCH)
+    layers = rescaled(signed(np.stack([np.asarray(cutout.layers)[..., :4] for cutout in cutouts])), 9 * Dino.PATCH)
     opacity = (layers[..., 3:] + 1) / 2
     (features,) = dino(layers[..., :3] * opacity)
     return tf.math.l2_normalize(tf.reduce_sum(features * rescaled(opacity, 9), axis=[1, 2]), axis=-1).numpy()

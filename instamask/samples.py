@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from data_prep.sampling import Draw, Sample
 from instamask.cutouts import Cutout
@@ -38,9 +39,10 @@ class PairSampler:
 
     def _jittered(self, cutout: Cutout, draw: Draw, amount: float) -> np.ndarray:
         """The cutout's frame, zoomed by up to `amount` and shifted by up to a quarter of that."""
-        room, side = len(cutout.layers), round(self._size * (1 + draw.rng.uniform(-amount, amount)))
+        layers = np.asarray(cutout.layers)
+        room, side = len(layers), round(self._size * (1 + draw.rng.uniform(-amount, amount)))
         top, left = np.clip((room - side) / 2 + draw.rng.uniform(-1, 1, 2) * amount * side / 4, 0, room - side).round()
-        window = cutout.layers[int(top) : int(top) + side, int(left) : int(left) + side]
+        window = layers[int(top) : int(top) + side, int(left) : int(left) + side]
         return cv2.resize(window, (self._size, self._size), interpolation=cv2.INTER_CUBIC)
 
 
@@ -50,13 +52,13 @@ class PhotoSampler:
     As in CycleGAN, there is one photo of each class, which is one direction's source and the other's partner.
     """
 
-    def __init__(self, classes: Sequence[Sequence[np.ndarray]], size: int) -> None:
+    def __init__(self, classes: Sequence[Sequence[ArrayLike]], size: int) -> None:
         self._classes, self._size = classes, size
 
     def __call__(self, draw: Draw) -> Sample:
         crops = []
         for stream, photos in enumerate(self._classes):
-            layers = photos[draw.index(len(photos), stream)]
+            layers = np.asarray(photos[draw.index(len(photos), stream)])
             top, left = draw.rng.integers(len(layers) - self._size + 1, size=2)
             crops.append(layers[top : top + self._size, left : left + self._size][:, :: -1 if draw.chance(0.5) else 1])
         return {"source": np.stack(crops[::-1]), "partner": np.stack(crops)}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
@@ -88,10 +89,10 @@ class Translator:
     def translate_objects(self, image: np.ndarray, to: str, objects: np.ndarray) -> Translation:
         """`objects` is an integer map: 0 on the background, and a number of its own on each object."""
         target = np.int32(self.config.class_number(to))
-        edited, mask = (part.numpy() for part in self.editor.edit(image, objects.astype(np.int32), target))
-        source = objects > 0
-        changed = (edited != image).any(axis=-1) | source | (mask > 0)
-        return Translation(edited, mask, source.astype(np.uint8) * 255, changed, len(np.unique(objects[source])))
+        edited, mask = (part.numpy() for part in self.editor.edit(image, np.asarray(objects, np.int32), target))
+        source, same = objects > 0, cv2.inRange(cv2.absdiff(edited, image), (0, 0, 0), (0, 0, 0)) > 0
+        count = int(np.count_nonzero(np.bincount(objects[source])))
+        return Translation(edited, mask, source.astype(np.uint8) * 255, ~same | source | (mask > 0), count)
 
     @cached_property
     def coseg(self) -> CosegMasks:

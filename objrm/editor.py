@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from data_prep.images import MOST_NUMBERS
+from editcore.graphs import Graph
 from editcore.inpaint.filler import RIM, Filler
 from editcore.layers import signed, unsigned
 from editcore.windows import extent, resample
@@ -35,11 +36,11 @@ class Editor:
     def __init__(self, finder: Finder, filler: Filler) -> None:
         self._finder, self.filler = finder, filler
         self.networks = [finder.backbone, finder.masker, filler.network]
-        self.search = tf.function(finder.search, [_PHOTO], autograph=False)
+        self.search = Graph(finder.search, [_PHOTO])
         rims = (RIM, 0, finder.settings.rim)
-        fills = {rim: tf.function(partial(self._fill, rim=rim), [_PHOTO, _MASK], autograph=False) for rim in rims}
+        fills = {rim: Graph(partial(self._fill, rim=rim), [_PHOTO, _MASK]) for rim in rims}
         self.fill, self.fill_exactly, self._fill_found = (fills[rim] for rim in rims)
-        self.erase = tf.function(self._erase, [_PHOTO, SIGHTINGS, _CHOSEN], autograph=False)
+        self.erase = Graph(self._erase, [_PHOTO, SIGHTINGS, _CHOSEN])
 
     def _erase(self, photo: Tensor, sightings: Sightings, chosen: Tensor) -> Edit:
         """Remove what `search` saw of the classes for which `chosen` is true."""
@@ -58,7 +59,7 @@ class SingleStageEditor:
     def __init__(self, config: RemoveConfig, generator: keras.Layer) -> None:
         self._generator, self._size, self._classes = generator, config.inpainter.size, len(config.classes)
         self.networks = [generator]
-        self.erase = tf.function(self._erase, [_PHOTO, SIGHTINGS, _CHOSEN], autograph=False)
+        self.erase = Graph(self._erase, [_PHOTO, SIGHTINGS, _CHOSEN])
 
     def search(self, photo: Tensor) -> Sightings:
         return Sightings(whole_view(extent(photo)), tf.ones([1, 1, 1, self._classes]), tf.zeros([1, FINE, FINE, 3]))

@@ -14,6 +14,7 @@ from objrm.views import close_ups, is_whole, tiled_views, whole_view
 
 _CANVAS = 1024  # views' maps are merged at this size at most
 FINE = 168  # and snapped and grown at this one
+_AT_ONCE = 4  # views that are looked at side by side, as no one operation keeps all cores busy
 
 
 class Sightings(NamedTuple):
@@ -37,14 +38,14 @@ class Finder:
     def search(self, photo: Tensor) -> Sightings:
         """Look for every class at once."""
         settings, size = self.settings, extent(photo)
-        look = tf.function(self._look, autograph=False)  # traced once for both rounds
 
+        @tf.function(input_signature=[SIGHTINGS.windows], autograph=False)  # traced once for both rounds
         def seen(windows: Tensor) -> Sightings:
             views = tf.map_fn(
-                lambda window: look(cut(photo, window[0], window[1])),
+                lambda window: self._look(cut(photo, window[0], window[1])),
                 windows,
                 fn_output_signature=(tf.float32, tf.float32),
-                parallel_iterations=1,
+                parallel_iterations=_AT_ONCE,
             )
             return Sightings(windows, *views)
 
@@ -76,7 +77,8 @@ class Finder:
             return tf.cond(tf.reduce_max(belief) > 0, merged, lambda: canvas)
 
         blank = tf.ensure_shape(tf.zeros(tf.concat([canvas_size, [2]], axis=0)), [None, None, 2])
-        objects, hole = tf.unstack(tf.image.resize(tf.foldl(merge, sightings, blank), size) > 1, axis=-1)
+        layers = tf.split(tf.foldl(merge, sightings, blank), 2, axis=-1)
+        objects, hole = (tf.squeeze(tf.image.resize(layer, size) > 1, 2) for layer in layers)
         return objects, objects | hole
 
     def _outlines(self, belief: Tensor, picture: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 
 from data_prep.records import Record
 from data_prep.sampling import Draw, Sample
+from data_prep.shelf import shelving
 from editcore.backbones import Dino
 from editcore.features import cache_features, read_square
 from objrm.classes import label_matrix
@@ -19,7 +20,7 @@ class LabelledPhotos:
 
     def __init__(self, records: Sequence[Record], config: RemoveConfig) -> None:
         self.paths, self.labels = [record.path for record in records], label_matrix(records, config.classes)
-        self._config = config
+        self._config, self._image = config, shelving(lambda number: read_square(self.paths[number], config.size))
         self._features: list[Path] = []
         if config.backbone == "dino":
             name = f"{Dino.REPOSITORY} {config.dino_block}"
@@ -33,7 +34,7 @@ class LabelledPhotos:
         if self._features:
             sample["features"] = np.load(self._features[number])
         if self._config.needs_pixels:
-            sample["image"] = read_square(self.paths[number], self._config.size)
+            sample["image"] = self._image(number)
         return sample
 
 

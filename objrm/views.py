@@ -8,6 +8,7 @@ _TILES = 3  # along the side of a square photo, at most; that bounds the cost
 _OVERLAP = 1.25  # a tile's side over the distance between tiles
 _STRETCH = 3.0  # a whole view that is stretched more than this is not believed, if there are tiles
 _CLOSE_UP = 0.4  # of a tile's side
+_MOST_CLOSE_UPS = 8
 _HINT = 0.03  # a belief in any class that is worth a closer look
 _AROUND, _CROWDED = 7, 0.35  # a hint amid this mean belief over so many cells is part of something large
 
@@ -33,7 +34,7 @@ def tiled_views(size: Tensor, view_side: int) -> Tensor:
 
 
 def close_ups(windows: Tensor, maps: Tensor, size: Tensor) -> Tensor:
-    """Small windows on the tiles' strongest small hints, at most as many as there are tiles.
+    """Small windows on the tiles' strongest small hints: no more than 8, nor than there are tiles.
 
     An object of two or three patches is seldom recognised, but it mostly raises the belief in some class.
     """
@@ -44,7 +45,7 @@ def close_ups(windows: Tensor, maps: Tensor, size: Tensor) -> Tensor:
     starts, sides = tf.unstack(tf.cast(windows[:, None], tf.float32), axis=2)
     centres, side = tf.reshape(starts + places * sides, [-1, 2]), _CLOSE_UP * tf.sqrt(tf.reduce_prod(sides[-1]))
     boxes = tf.concat([centres - side / 2, centres + side / 2], axis=1)
-    count = tf.cast(tf.reduce_sum(tiles), tf.int32)
+    count = tf.minimum(tf.cast(tf.reduce_sum(tiles), tf.int32), _MOST_CLOSE_UPS)
     best = tf.image.non_max_suppression(boxes, tf.reshape(hints, [-1]), count, 0.3, _HINT)
     window = tf.clip_by_value(tf.cast(side, tf.int32) + tf.zeros_like(size), 1, size)
     corners = tf.maximum(tf.minimum(tf.cast(tf.gather(boxes, best)[:, :2], tf.int32), size - window), 0)

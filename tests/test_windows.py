@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from skimage import measure
 
-from editcore.detail import borrowed_detail
-from editcore.windows import cut, number_regions, paste, resample
+from editcore.detail import Detail
+from editcore.windows import Points, cut, number_regions, paste, resample
 from instamask.editor import number_objects
 from instamask.frames import Frame
 
@@ -58,19 +58,21 @@ def test_an_object_and_its_mirror_image_are_framed_alike():
     np.testing.assert_array_equal(views[0][8:72, 24:56] > 127, mask[10:74, 30:62])
 
 
-def test_detail_comes_from_like_patches_and_never_from_barred_ones():
+def test_detail_comes_from_like_patches_and_never_from_the_hole():
     """The left half is dark and grainy, and the right half bright and smooth."""
     donor = np.full((256, 256, 3), 200, np.uint8)
     donor[:, :128] = np.random.default_rng(0).normal(60, 8, (256, 128, 1))
-    points = tf.cast(tf.where(tf.ones([256, 256], tf.bool)), tf.int32)
+    points = Points.of(tf.ones([256, 256], tf.bool))
     swapped = resample(donor[:, ::-1], [32, 32])
 
-    def grain(barred):
-        detail = borrowed_detail(swapped, tf.constant(donor), tf.constant(barred, tf.float32), points).numpy()
+    def grain(hole=None):
+        detail = Detail(swapped, tf.constant(donor), hole).at(points).numpy()
         return [detail.reshape(256, 256, 3)[:, half].std() for half in (np.s_[:64], np.s_[-64:])]
 
-    barred = np.zeros((32, 32, 1))
-    smooth, grainy = grain(barred)
+    smooth, grainy = grain()
     assert smooth < 0.5 and 5 < grainy < 9
-    barred[:, :20] = 1
-    assert max(grain(barred)) < 0.5
+    hole = np.ones((32, 32, 1), np.float32)
+    assert max(grain(tf.constant(hole))) == 0
+    hole[:, 20:] = 0
+    swapped = resample(donor, [32, 32])
+    assert max(grain(tf.constant(hole))) < 0.5

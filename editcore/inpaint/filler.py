@@ -7,16 +7,29 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.detail import borrowed_detail
+from editcore.detail import Detail
 from editcore.inpaint.config import InpaintConfig
 from editcore.inpaint.network import InpaintNetwork
 from editcore.layers import signed, unsigned
 from editcore.randomness import Randomness
 from editcore.shipping import load_network
-from editcore.windows import bounds, cut, extent, grown, number_regions, numbers_in, paste, resample
+from editcore.windows import (
+    Enlargement,
+    Points,
+    blended,
+    bounds,
+    cut,
+    extent,
+    grown,
+    marked,
+    number_regions,
+    numbers_in,
+    paste,
+    resample,
+)
 
 SHIPPED = Path(__file__).parent / "inpainter.safetensors"
-_METHOD = b"fill-1"  # part of the cache key: raise it when the same weights come to give other fills
+_METHOD = b"fill-2"  # part of the cache key: raise it when the same weights come to give other fills
 _CONTEXT = 1.6  # a window's side over its hole's
 RIM = 4  # in the network's pixels: a mask always misses some of its object's rim
 _NEAR = 8  # holes this many 256ths of the photo from a common point are filled together
@@ -44,24 +57,25 @@ class Filler:
     def fill(self, photo: Tensor, hole: Tensor, rim: int = RIM) -> tuple[Tensor, Tensor]:
         """The filled photo, and a mask with 255 wherever a pixel may have changed. With no `rim`, that is `hole`."""
         regions = number_regions(hole, _NEAR)
-        canvas = tf.foldl(
-            lambda canvas, number: self._fill_region(canvas, regions, number, rim),
+        filled, changed = tf.foldl(
+            lambda done, number: self._fill_region(*done, regions, number, rim),
             numbers_in(regions),
-            tf.pad(photo, [[0, 0], [0, 0], [0, 1]]),
+            (photo, tf.zeros_like(hole, tf.uint8)[..., None]),
         )
-        return canvas[..., :3], canvas[..., 3]
+        return filled, tf.squeeze(changed, 2)
 
-    def _fill_region(self, canvas: Tensor, regions: Tensor, number: Tensor, rim: int) -> Tensor:
+    def _fill_region(
+        self, canvas: Tensor, changed: Tensor, regions: Tensor, number: Tensor, rim: int
+    ) -> tuple[Tensor, Tensor]:
         side = self.network.size
         first, last = bounds(regions == number)
         wanted = tf.maximum(tf.cast(_CONTEXT * tf.cast(tf.reduce_max(last - first), tf.float32), tf.int32), side)
         size = tf.minimum(wanted, extent(canvas))
         start = tf.clip_by_value((first + last - size) // 2, 0, extent(canvas) - size)
-        layers, numbers = cut(canvas, start, size), cut(regions[..., None], start, size)
-        window = layers[..., :3]
+        window, numbers = cut(canvas, start, size), cut(regions[..., None], start, size)
 
         def coarse(mask: Tensor) -> Tensor:
-            return tf.sign(tf.image.resize(tf.cast(mask, tf.float32), [side, side], "area"))
+            return tf.sign(tf.image.resize(tf.cast(mask, tf.uint8), [side, side], "area"))
 
         hole = coarse(numbers >= number)  # later regions are hidden too, so that none is copied in
         weight = tf.cast(numbers == number, tf.float32)
@@ -71,11 +85,12 @@ class Filler:
         noise = Randomness(0).normal([1, side, side, 1])
         picture = unsigned(self.network(signed(resample(window, [side, side]))[None], hole[None], noise)[0])
 
-        points = tf.cast(tf.where(weight[..., 0] > 0), tf.int32)
-        filled = tf.gather_nd(resample(picture, size), points) + tf.cond(
-            tf.reduce_max(size) > side, lambda: borrowed_detail(picture, window, hole, points), lambda: 0.0
-        )
-        old = tf.cast(tf.gather_nd(window, points), tf.float32)
-        new = tf.saturate_cast(tf.round(old + tf.gather_nd(weight, points) * (filled - old)), tf.uint8)
-        marked = tf.pad(new, [[0, 0], [0, 1]], constant_values=255)
-        return paste(canvas, tf.tensor_scatter_nd_update(layers, points, marked), start)
+        smooth, detail = Enlargement(picture, size), Detail(picture, window, hole)
+        lacks_detail = tf.cast(tf.reduce_max(size) > side, tf.float32)
+
+        def filled(points: Points) -> Tensor:
+            new = smooth.at(points) + lacks_detail * detail.at(points)
+            return blended(points.read(window), new, points.read(weight))
+
+        points = Points.of(touched := weight > 0)
+        return paste(canvas, points.written(window, points.map(filled)), start), marked(changed, touched, start)

@@ -1,8 +1,6 @@
 """Crops of photos with random holes. The holes owe nothing to any annotation."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,14 +9,16 @@ from data_prep.geometry import resized, shrunk
 from data_prep.images import read_photo
 from data_prep.records import Record
 from data_prep.sampling import Draw, Sample, recoloured
+from data_prep.shelf import shelving
 
 
 class HoleSampler:
     def __init__(self, records: Sequence[Record], size: int) -> None:
-        self._paths, self._size = [record.path for record in records], size
+        self._count, self._size = len(records), size
+        self._photo = shelving(lambda number: shrunk(read_photo(records[number].path).pixels, 2 * size))
 
     def __call__(self, draw: Draw) -> Sample:
-        photo = _photo(self._paths[draw.index(len(self._paths))], 2 * self._size)
+        photo = self._photo(draw.index(self._count))
         # Enlarged photos would teach blur, so a crop is no smaller than the network's input where the photo allows.
         height, width = (round(draw.rng.uniform(min(0.9 * self._size, side), side)) for side in photo.shape[:2])
         height, width = min(height, round(1.4 * width)), min(width, round(1.4 * height))
@@ -56,8 +56,3 @@ def _stroke(hole: np.ndarray, centre: np.ndarray, rng: np.random.Generator) -> N
     moves = rng.normal(0, 0.18 * len(hole), (rng.integers(2, 6), 2))
     points = (centre + np.cumsum(moves, axis=0) - moves[0]).astype(np.int32)
     cv2.polylines(hole, [points], False, (1,), 1 + int(rng.uniform(0.03, 0.16) * len(hole)))
-
-
-@lru_cache(maxsize=4096)
-def _photo(path: Path, shorter_side: int) -> np.ndarray:
-    return shrunk(read_photo(path).pixels, shorter_side)

@@ -10,10 +10,10 @@ from editcore.metrics.inception import EXTRACTOR, RESIZE, Inception
 from editcore.metrics.kid import compare
 
 
-def compare_folders(real: Sequence[Path], fake: Sequence[Path], seed: int) -> dict[str, Any]:
-    inception = Inception()
-    features = [inception.describe(read_photo(path).pixels for path in paths).features for paths in (real, fake)]
-    return asdict(compare(features[0], features[1], seed=seed)) | {"extractor": EXTRACTOR, "resize": RESIZE}
+def compare_folders(inception: Inception, real: Sequence[Path], fake: Sequence[Path], seed: int) -> dict[str, Any]:
+    known = inception.recall(read_photo(path).pixels for path in real)
+    new = inception.describe(read_photo(path).pixels for path in fake)
+    return asdict(compare(known.features, new.features, seed=seed)) | {"extractor": EXTRACTOR, "resize": RESIZE}
 
 
 def describe_distance(result: dict[str, Any]) -> str:

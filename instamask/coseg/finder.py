@@ -8,17 +8,19 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.graphs import Graph
 from editcore.layers import signed
 from editcore.shipping import load_network
 from editcore.tensor_files import load_arrays, read_notes
 from editcore.weights import named_variables, save_variables
-from editcore.windows import bounds, cut, extent, number_regions, resample
+from editcore.windows import bounds, cut, extent, number_regions, resample, stretched
 from instamask.coseg.config import CosegConfig
 from instamask.coseg.networks import features_of, make_backbone, make_network
 
 _ROOM = 1.7  # a close-up's sides over those of what it looks at
 _SMALLEST = 0.3  # of a close-up's side, as a share of the photo's shorter one
 _WIDEST, _MOST_SECTIONS = 2.5, 48  # a photo of a longer shape is looked at in sections of about this one
+_MOST_PIXELS = 1_500_000  # a larger photo is searched at this size, which has detail enough for a close-up
 _SPECK = 40  # a piece this many times smaller than the largest is dropped
 
 
@@ -31,8 +33,8 @@ class Finder:
         self.networks = [self._network, self._backbone]
         self.concepts = load_arrays(weights, "concepts.")
         inputs = [tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([2, self._network.CONCEPT])]
-        self._look = tf.function(self._looked, inputs, autograph=False)
-        self._find = tf.function(self._found, [*inputs, tf.TensorSpec([], tf.bool)], autograph=False)
+        self._look = Graph(self._looked, inputs)
+        self._find = Graph(self._found, [*inputs, tf.TensorSpec([], tf.bool)])
 
     def outline(self, photo: Tensor, concept: Tensor) -> Tensor:
         """An int32 object map, for a photo that is known to show the concept's class."""
@@ -50,6 +52,13 @@ class Finder:
         save_variables(path, named_variables(self._network) | named, self._notes)
 
     def _found(self, photo: Tensor, concepts: Tensor, labelled: Tensor) -> Tensor:
+        size = extent(photo)
+        scale = tf.sqrt(_MOST_PIXELS / tf.reduce_prod(tf.cast(size, tf.float32)))
+        smaller = tf.cast(tf.math.ceil(scale * tf.cast(size, tf.float32)), tf.int32)
+        photo = tf.cond(scale < 1, lambda: tf.cast(resample(photo, smaller, "bilinear") + 0.5, tf.uint8), lambda: photo)
+        return stretched(self._objects(photo, concepts, labelled), size)
+
+    def _objects(self, photo: Tensor, concepts: Tensor, labelled: Tensor) -> Tensor:
         threshold, (starts, window) = self._config.threshold, _sections(extent(photo))
         whole = tf.shape(starts)[0] == 1
 

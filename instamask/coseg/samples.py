@@ -1,7 +1,6 @@
 """Photos with the mask of one class in each, and what stands for that class's other photos."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from data_prep.geometry import resized
 from data_prep.images import photo_size
 from data_prep.records import Record
 from data_prep.sampling import Draw, Sample
+from data_prep.shelf import shelving
 from editcore.features import read_square
 from instamask.outlines import settle_void
 
@@ -40,13 +40,13 @@ class TargetSampler:
         self, targets: Sequence[Target], size: int, extras: Callable[["TargetSampler", int, Draw], Sample]
     ) -> None:
         self.targets, self._size, self._extras = targets, size, extras
-        self.groups = np.array([target.group for target in targets])
-        chances = np.bincount(self.groups)[self.groups] ** -0.5
-        self._chances = chances / chances.sum()
-        self.layers = lru_cache(maxsize=2**30 // (5 * size**2))(self._read)
+        self.groups = np.array([target.group for target in targets])  # rising
+        self._chance_so_far = np.cumsum(np.bincount(self.groups)[self.groups] ** -0.5)
+        self.layers = shelving(self._read)
 
     def __call__(self, draw: Draw) -> Sample:
-        sample, flipped = self.sample(draw.rng.choice(len(self.targets), p=self._chances), draw), draw.chance(0.5)
+        index = np.searchsorted(self._chance_so_far, draw.rng.random() * self._chance_so_far[-1])
+        sample, flipped = self.sample(int(index), draw), draw.chance(0.5)
         return {key: value[:, ::-1] if flipped and value.ndim == 3 else value for key, value in sample.items()}
 
     def sample(self, index: int, draw: Draw) -> Sample:

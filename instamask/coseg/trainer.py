@@ -49,7 +49,7 @@ def prepare(config: CosegConfig, dataset: Dataset) -> Callable[[], Task]:
 
 def _partner(sampler: TargetSampler, index: int, draw: Draw) -> Sample:
     """Another photo of the class, if there is one."""
-    kin = np.flatnonzero(sampler.groups == sampler.groups[index])
+    kin = np.arange(*np.searchsorted(sampler.groups, sampler.groups[index] + np.arange(2)))
     return {"partner": sampler.layers(draw.rng.choice(kin[kin != index]) if len(kin) > 1 else index)}
 
 
@@ -98,6 +98,7 @@ class CosegTask(Task):
         _assign(self._network, statistics)
         size = config.size if config.network == "attention" else 8 * config.size // Dino.PATCH
         self._held_out = TargetSampler(held_out, size, extras)
+        self._outline = tf.function(partial(_outline, self._average), autograph=False)
 
         self.sampler: Sampler = TargetSampler(train, size, extras)
         self.updates = {"network": Update(self._network, config.optimizer, self._average, config.average_decay)}
@@ -118,10 +119,9 @@ class CosegTask(Task):
 
     def evaluate(self) -> Evaluation:
         ious, columns = [], []
-        outline = tf.function(partial(_outline, self._average), autograph=False)
         for index in range(min(len(self._held_out.targets), 128)):
             sample = self._held_out.sample(index, Draw(0, index))
-            logits, layers = (part[:1] for part in outline({key: value[None] for key, value in sample.items()}))
+            logits, layers = (part[:1] for part in self._outline({key: value[None] for key, value in sample.items()}))
             mask = tf.cast(tf.sigmoid(logits) > self._config.threshold, tf.float32)
             ious.append(float(soft_iou(mask, *targets(layers, mask.shape[1]))))
             columns.append([sample["layers"][..., :3], mask[0, ..., 0].numpy(), sample["layers"][..., 3] / 255])

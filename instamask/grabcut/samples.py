@@ -1,7 +1,6 @@
 """Objects cut out by a jittered box, with their masks."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -10,6 +9,7 @@ from data_prep.geometry import bounding_box, cut, resized
 from data_prep.images import read_photo
 from data_prep.records import Record
 from data_prep.sampling import Draw, Sample, recoloured
+from data_prep.shelf import shelving
 from instamask.grabcut.config import GrabCutConfig
 from instamask.outlines import settle_void
 
@@ -25,18 +25,18 @@ class BoxSampler:
             for number, instance in enumerate(record.instances)
             if instance.outline and not instance.crowd
         ]
-        self._layers = lru_cache(maxsize=2048)(self._read)
+        self._layers = shelving(self._read)
 
     def __len__(self) -> int:
         return len(self._objects)
 
     def __call__(self, draw: Draw) -> Sample:
         return {
-            str(size): self._crop(*self._layers(draw.index(len(self), stream)), size, draw)
+            str(size): self._crop(self._layers(draw.index(len(self), stream)), size, draw)
             for stream, size in enumerate(self._config.sizes)
         }
 
-    def _read(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def _read(self, index: int) -> np.ndarray:
         """The object with ample room around it: its pixels, and its target and weight."""
         record, number = self._objects[index]
         photo, instance = read_photo(record.path).pixels, record.instances[number]
@@ -45,10 +45,11 @@ class BoxSampler:
         x0, y0, x1, y1 = map(round, instance.box)
         room = max(x1 - x0, y1 - y0) // 2 + 8
         around = np.s_[max(y0 - room, 0) : y1 + room, max(x0 - room, 0) : x1 + room]
-        return photo[around].copy(), np.dstack([target[around], weight[around]])
+        return np.dstack([photo[around], target[around], weight[around]])
 
-    def _crop(self, image: np.ndarray, labels: np.ndarray, size: int, draw: Draw) -> np.ndarray:
-        rng, (height, width) = draw.rng, image.shape[:2]
+    def _crop(self, layers: np.ndarray, size: int, draw: Draw) -> np.ndarray:
+        rng, (height, width), planes = draw.rng, layers.shape[:2], cv2.split(layers)
+        image, labels = cv2.merge(planes[:3]), cv2.merge(planes[3:])
         if self._augment and draw.chance(0.5):
             turn = cv2.getRotationMatrix2D((width / 2, height / 2), rng.uniform(-20, 20), 1)
             image = cv2.warpAffine(image, turn, (width, height), borderMode=cv2.BORDER_REFLECT)

@@ -7,6 +7,7 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.graphs import Graph
 from editcore.layers import signed
 from editcore.shipping import load_network
 from editcore.windows import cut, resample
@@ -22,7 +23,7 @@ class Segmenter:
         self._backbone, self._sizes = make_backbone(self._config, shared=True), sorted(self._config.sizes)
         self.networks = [network for network in (self._head, self._backbone) if isinstance(network, keras.Layer)]
         crop = [tf.TensorSpec([None, None, 3], tf.uint8)]
-        self._at_size = [tf.function(partial(self._mask, size=size), crop, autograph=False) for size in self._sizes]
+        self._at_size = [Graph(partial(self._mask, size=size), crop) for size in self._sizes]
 
     def __call__(self, photo: Tensor, start: Tensor, size: Tensor) -> Tensor:
         """The boolean mask of the pixels in a window of the photo. Run eagerly, it traces only the sizes that occur."""

@@ -1,0 +1,66 @@
+"""Arrays that wait on disk, so that memory does not grow with the data. The system caches what it has room for."""
+
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from data_prep.files import cache_folder
+
+Key = TypeVar("Key", bound=Hashable)
+
+_MOST_REMEMBERED = 2**34  # bytes
+_LEFT_FREE = 2**33
+
+
+class Shelf:
+    """A nameless file in the cache folder, which goes with its process. Any thread may use it."""
+
+    def __init__(self) -> None:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        self._file, self._lock = tempfile.TemporaryFile(dir=cache_folder()), threading.Lock()  # noqa: SIM115
+        self.size = 0
+
+    def put(self, array: np.ndarray) -> "Shelved":
+        with self._lock:
+            self._file.seek(start := self.size)
+            self.size += self._file.write(array.tobytes())
+        return Shelved(self, start, array.shape, array.dtype)
+
+    def read(self, start: int, into: np.ndarray) -> np.ndarray:
+        with self._lock:
+            self._file.seek(start)
+            self._file.readinto(into.data)
+        return into
+
+
+@dataclass(frozen=True, slots=True)
+class Shelved:
+    """`np.asarray` fetches it."""
+
+    shelf: Shelf
+    start: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.shelf.read(self.start, np.empty(self.shape, self.dtype))
+
+
+def shelving(compute: Callable[[Key], np.ndarray]) -> Callable[[Key], np.ndarray]:
+    """`functools.cache` on a shelf. Once that holds 16 GB, or the disk has only 8 left, the rest is computed anew."""
+    shelf, known = Shelf(), dict[Key, Shelved]()
+
+    def recall(key: Key) -> np.ndarray:
+        if key in known:
+            return np.asarray(known[key])
+        array = compute(key)
+        if shelf.size < _MOST_REMEMBERED and shutil.disk_usage(cache_folder()).free > _LEFT_FREE:
+            known[key] = shelf.put(array)
+        return array
+
+    return recall
