@@ -27,7 +27,7 @@ setup(
         "keras>=3.15,<3.16",
         "matplotlib>=3.8",
         "numpy>=2.0",
-        "opencv-python-headless>=4.10",
+        "opencv-python-headless>=4.12",
         "pillow>=11",
         "platformdirs>=4",
         "pycocotools>=2.0.8",
@@ -43,6 +43,7 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
+        "benchmarks": ["timm>=1.0", "torch>=2.5", "torchvision", "transformers>=5"],
         "dev": [
             "hypothesis>=6.100",
             "mypy>=2.5,<2.6",
@@ -51,7 +52,7 @@ setup(
             "pytest-xdist>=3.6",
             "ruff>=0.17,<0.18",
             "uv>=0.8",
-        ]
+        ],
     },
     entry_points={
         "console_scripts": [

@@ -52,7 +52,7 @@ class LossScale:
 
         Gives the norm to log. That is 0 for a skipped step, but stays as it is once no scale helps.
         """
-        finite, helps = tf.math.is_finite(norm), self.value > 1
+        finite, helps = tf.math.is_finite(norm), self.value > 2**-8
         tf.cond(finite, apply, lambda: None)
         calm = tf.where(finite, self.calm + 1, 0)
         self.value.assign(self.value * tf.where(finite, tf.where(calm == self.PATIENCE, 2.0, 1.0), 0.5))

@@ -27,8 +27,10 @@ _PHOTO, _MASK = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, N
 
 @dataclass(frozen=True)
 class Cutout:
-    layers: ArrayLike
-    """uint8, square: the photo's RGB, this object's mask, and the RGB of the photo with the whole class removed."""
+    front: ArrayLike
+    """uint8, square: the photo's RGB, and this object's mask."""
+    back: ArrayLike
+    """The RGB of the photo with the whole class removed."""
     whole: bool
     """Large, in one piece, and touching neither its kin nor the photo's edge."""
 
@@ -50,8 +52,8 @@ class Cutter:
         background = self._background(photo, hole) if chosen else photo
         return [
             Cutout(
-                self._shelf.put(self._frame(photo, masks[number], background).numpy()),
-                longer_side(bounding_box(masks[number])) >= 1.4 * smallest and stands_free(masks[number], hole),
+                *(self._shelf.put(layers.numpy()) for layers in self._frame(photo, masks[number], background)),
+                whole=longer_side(bounding_box(masks[number])) >= 1.4 * smallest and stands_free(masks[number], hole),
             )
             for number in chosen
         ]
@@ -61,10 +63,11 @@ class Cutter:
             return photo
         return cached_image("fills", self._method, [photo, hole], lambda: fill(photo, hole).numpy())
 
-    def _framed(self, photo: Tensor, mask: Tensor, background: Tensor) -> Tensor:
+    def _framed(self, photo: Tensor, mask: Tensor, background: Tensor) -> list[Tensor]:
         frame, size = Frame.around(mask, MARGIN * ROOM), round(self._config.size * ROOM)
         front, back = (frame.view(frame.window(picture), size) for picture in (photo, background))
-        return tf.saturate_cast(tf.round(tf.concat([front, frame.mask(mask, size), back], axis=-1)), tf.uint8)
+        front = tf.concat([front, frame.mask(mask, size)], axis=-1)
+        return [tf.saturate_cast(tf.round(layers), tf.uint8) for layers in (front, back)]
 
 
 def stands_free(mask: np.ndarray, herd: np.ndarray) -> bool:

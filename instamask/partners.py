@@ -42,12 +42,12 @@ def assign_partners(sources: Sequence[Cutout], targets: Sequence[Cutout]) -> np.
 
 
 def _outlines(cutouts: Sequence[Cutout]) -> np.ndarray:
-    return np.stack([resized(np.asarray(cutout.layers)[..., 3], 18, 18).ravel() for cutout in cutouts]) / 255
+    return np.stack([resized(np.asarray(cutout.front)[..., 3], 18, 18).ravel() for cutout in cutouts]) / 255
 
 
 def _looks(cutouts: Sequence[Cutout], dino: Dino) -> np.ndarray:
     """Unit-length mean features of each object, alone on grey."""
-    layers = rescaled(signed(np.stack([np.asarray(cutout.layers)[..., :4] for cutout in cutouts])), 9 * Dino.PATCH)
+    layers = rescaled(signed(np.stack([np.asarray(cutout.front) for cutout in cutouts])), 9 * Dino.PATCH)
     opacity = (layers[..., 3:] + 1) / 2
     (features,) = dino(layers[..., :3] * opacity)
     return tf.math.l2_normalize(tf.reduce_sum(features * rescaled(opacity, 9), axis=[1, 2]), axis=-1).numpy()

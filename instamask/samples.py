@@ -24,7 +24,7 @@ class Direction:
 
 
 class PairSampler:
-    """Gives "source" and "partner", each uint8 [direction, size, size, 7] with a `Cutout`'s layers."""
+    """Gives "source" and "partner", each uint8 [direction, size, size, 7] with a `Cutout`'s front and back."""
 
     def __init__(self, directions: Sequence[Direction], size: int) -> None:
         self._directions, self._size = directions, size
@@ -39,11 +39,14 @@ class PairSampler:
 
     def _jittered(self, cutout: Cutout, draw: Draw, amount: float) -> np.ndarray:
         """The cutout's frame, zoomed by up to `amount` and shifted by up to a quarter of that."""
-        layers = np.asarray(cutout.layers)
-        room, side = len(layers), round(self._size * (1 + draw.rng.uniform(-amount, amount)))
-        top, left = np.clip((room - side) / 2 + draw.rng.uniform(-1, 1, 2) * amount * side / 4, 0, room - side).round()
-        window = layers[int(top) : int(top) + side, int(left) : int(left) + side]
-        return cv2.resize(window, (self._size, self._size), interpolation=cv2.INTER_CUBIC)
+        parts = np.asarray(cutout.front), np.asarray(cutout.back)  # OpenCV is quick on up to four channels
+        room, side = len(parts[0]), round(self._size * (1 + draw.rng.uniform(-amount, amount)))
+        top, left = (
+            round(min(max((room - side) / 2 + draw.rng.uniform(-1, 1) * amount * side / 4, 0), room - side))
+            for _ in range(2)
+        )
+        window = np.s_[top : top + side, left : left + side]
+        return cv2.merge([cv2.resize(part[window], (self._size,) * 2, interpolation=cv2.INTER_CUBIC) for part in parts])
 
 
 class PhotoSampler:

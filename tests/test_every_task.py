@@ -87,3 +87,18 @@ def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, ti
             variable.value if isinstance(variable, keras.Variable) else variable
         )
         np.testing.assert_array_equal(left.numpy(), right.numpy(), err_msg=key)
+
+
+def test_float16_gives_nearly_the_gradients_of_float32(name, tiny, make_task):
+    prepared, norms = make_task(name), []
+    for precision in ("float32", "float16"):
+        keras.utils.set_random_seed(0)
+        devices = Devices(tf.distribute.get_strategy(), precision, xla=False)
+        with devices.building():
+            stepper = Stepper(task := prepared(), tiny[name], devices)
+        for key, scale in stepper.scales.items():  # about where it would settle
+            scale.value.assign(min(1000 / norms[0].get(key, 1), 2**14))
+        batch = {key: tf.constant(value) for key, value in next(batches(task.sampler, seed=0, batch_size=2)).items()}
+        gradients = stepper.gradients(batch, tf.constant(0), 0, stepper.due())[1]
+        norms.append({key: float(tf.linalg.global_norm(group)) for key, group in gradients.items()})
+    assert norms[0] != norms[1] == pytest.approx(norms[0], rel=0.1)

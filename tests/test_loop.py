@@ -53,7 +53,7 @@ class Line(Task):
         return {"x": draw.rng.normal(size=1).astype(np.float32)}
 
     def losses(self, batch, step, random, due):
-        error = tf.reduce_mean(tf.square(self.net(batch["x"]) - 3 * batch["x"]))
+        error = tf.reduce_mean(tf.square(tf.cast(self.net(batch["x"]), tf.float32) - 3 * batch["x"]))
         return Losses({"line": error}, {"error": error, "fragile": tf.where(step == self.poison_at, np.nan, 0.0)}, {})
 
     def evaluate(self):

@@ -111,7 +111,7 @@ def test_objects_that_are_cut_off_crowded_or_in_pieces_do_not_stand_free():
 def test_partners_have_like_outlines_and_are_used_equally():
     def bars(*widths):
         return [
-            Cutout(np.tile((np.arange(18) < width)[None, :, None] * np.uint8(255), (18, 1, 7)), True)
+            Cutout(np.tile((np.arange(18) < width)[None, :, None] * np.uint8(255), (18, 1, 4)), None, True)
             for width in widths
         ]
 

@@ -87,6 +87,9 @@ def test_any_size_comes_back_with_only_the_mask_changed(remover, demo, height, w
     result = remover.remove(photo, remover.classes)
     assert result.image.shape == photo.shape and (result.mask >= result.object_mask).all()
     np.testing.assert_array_equal(result.image[result.mask == 0], photo[result.mask == 0])
+    assert [
+        graph.traced.experimental_get_tracing_count() for graph in (remover.editor.search, remover.editor.erase)
+    ] == [1, 1]
 
 
 def test_a_users_mask_is_grown_unless_it_is_to_be_exact(remover, photo):

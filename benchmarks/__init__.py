@@ -1,0 +1,1 @@
+"""Speed and scale, each figure beside its baseline or its target."""

@@ -1,0 +1,1 @@
+"""Measurements of sceneedit. Each is called in a process of its own."""

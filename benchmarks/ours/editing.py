@@ -1,0 +1,37 @@
+"""Photos a second from Python, and from the SavedModel that the same editor exports."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+import instamask.export
+import objrm.export
+from benchmarks.measure import seconds
+from data_prep.images import list_images, read_mask, read_photo
+
+
+def remover(folder: Path, model: Path) -> tuple[float, float]:
+    objrm.export.export_saved_model(live := objrm.Remover.load(), model)
+    serve = tf.saved_model.load(model).signatures["serving_default"]
+    return (
+        _rate(folder, lambda photo, _: live.remove(photo, ["person"])),
+        _rate(folder, lambda photo, _: serve(photos=photo[None], classes=["person"])),
+    )
+
+
+def translator(folder: Path, model: Path, run: Path, target: str) -> tuple[float, float]:
+    instamask.export.export_saved_model(live := instamask.Translator.load(run), model)
+    serve = tf.saved_model.load(model).signatures["serving_default"]
+    return (
+        _rate(folder, lambda photo, mask: live.translate(photo, target, mask=mask)),
+        _rate(folder, lambda photo, mask: serve(photos=photo[None], masks=mask[None], target=target)),
+    )
+
+
+def _rate(folder: Path, edit: Callable[[np.ndarray, np.ndarray], object]) -> float:
+    files = zip(list_images(folder / "photos"), list_images(folder / "masks"), strict=True)
+    first, *others = ((read_photo(photo).pixels, read_mask(mask)) for photo, mask in files)
+    edit(*first)
+    return len(others) / seconds(lambda: [edit(*example) for example in others])

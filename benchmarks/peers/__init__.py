@@ -1,0 +1,1 @@
+"""The baselines, in PyTorch. Each is called in a process of its own."""

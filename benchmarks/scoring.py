@@ -1,0 +1,79 @@
+"""The helpers: a box to a mask, and KID."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.material import Material
+from benchmarks.measure import Row, empty_cache, isolated
+from data_prep.geometry import resized
+from data_prep.images import read_photo
+from data_prep.records import Box, Record
+from instamask.masks.evaluate import PAPER_CLASSES
+from instamask.protocol import iou
+
+_LONGER_SIDE, _OF_EACH_CLASS = 640, 3
+_KID_PHOTOS = 1000
+
+
+class Boxed(NamedTuple):
+    photo: np.ndarray
+    boxes: list[Box]
+    truth: np.ndarray
+
+
+def box_to_mask(material: Material) -> Iterator[Row]:
+    names = PAPER_CLASSES if material.data else material.pair
+    photos = [_boxed(record, name) for name in names for record in material.outlined(name)[:_OF_EACH_CLASS]]
+    ours, our_iou = isolated("ours.scoring.masks", "grabcut", photos)
+    for name, target, call in (
+        ("OpenCV", 2, ("ours.scoring.masks", "grabcut-classic")),
+        ("SAM", 10, ("peers.sam.masks",)),
+    ):
+        theirs, their_iou = isolated(*call, photos)
+        yield Row.cost(
+            f"box to mask, against {name}", ours, theirs, "s", target, f"IoU {our_iou:.3f} and {their_iou:.3f}"
+        )
+
+
+def _boxed(record: Record, name: str) -> Boxed:
+    """At the size of COCO's own photos."""
+    photo = read_photo(record.path).pixels
+    scale = _LONGER_SIDE / max(photo.shape[:2])
+    size = [round(scale * side) for side in photo.shape[:2]]
+    truth = resized(255 * (record.mask(name, *photo.shape[:2]) == 1).astype(np.uint8), *size) > 127
+    boxes = [
+        (scale * x0, scale * y0, scale * x1, scale * y1) for x0, y0, x1, y1 in (i.box for i in record.objects(name))
+    ]
+    return Boxed(resized(photo, *size), boxes, truth)
+
+
+def masked(
+    mask: Callable[[np.ndarray, list[Box]], np.ndarray], photos: Sequence[Boxed], warm_up: int
+) -> tuple[float, float]:
+    """Seconds a photo for all its boxes, and the mean IoU, after a round on the first `warm_up` photos."""
+    for photo, boxes, _ in photos[:warm_up]:
+        mask(photo, boxes)
+    started = time.perf_counter()
+    masks = [mask(photo, boxes) for photo, boxes, _ in photos]
+    spent = time.perf_counter() - started
+    return spent / len(photos), float(
+        np.mean([iou(one, boxed.truth) for one, boxed in zip(masks, photos, strict=True)])
+    )
+
+
+def kid(material: Material) -> Iterator[Row]:
+    """Half the photos stand for the real ones. Each side reads the files, and has its network loaded."""
+    paths = list(islice(cycle(record.path for record in material.masked.records), _KID_PHOTOS))
+    real, fake = paths[: _KID_PHOTOS // 2], paths[_KID_PHOTOS // 2 :]
+    theirs, their_kid = isolated("peers.kid.kid", real, fake)
+    with empty_cache(material.work / "kid-cache"):
+        first, again, our_kid = isolated("ours.scoring.kid", real, fake)
+    if not math.isclose(our_kid, their_kid, abs_tol=1e-4):
+        raise RuntimeError(f"KID is {our_kid}, but {their_kid} by the baseline.")
+    yield Row.cost("KID of 1,000 photos, against PyTorch", first, theirs, "s")
+    yield Row.cost("KID with the real features cached, against PyTorch", again, theirs, "s", 1.8)

@@ -1,0 +1,65 @@
+"""Training: the paper presets' steps, the default recipe's time to a good model, and feeding the step."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+
+import eval_tf
+from benchmarks.material import Material
+from benchmarks.measure import NotHere, Row, empty_cache, isolated, seconds
+from benchmarks.scale import coco_of_size
+from data_prep.demo import write_demo
+
+STEPS = {
+    "translate": {"size": 128, "batch_size": 1, "supervision": "box"},
+    "remove": {"size": 128, "batch_size": 4, "critic_steps": 1, "inpainter.turn": 1, "size_filter": 1},
+    "grabcut": {"sizes": 320, "batch_size": 2},
+    "coseg": {"size": 256, "batch_size": 2},
+}
+"""The published networks and losses, on smaller batches. The remover's figure is for a step of each of its turns."""
+
+
+def paper_steps(material: Material) -> Iterator[Row]:
+    """A step's time does not depend on what the pictures show."""
+    write_demo(data := material.work / "few", train=8, val=2)
+    bfloat16 = isolated("ours.training.precision") == "bfloat16"
+    for task, changes in STEPS.items():
+        size = changes.get("size") or changes["sizes"]
+        peer = partial(isolated, "peers.steps.step_seconds", task, size, changes["batch_size"])
+        (plain, parameters), (tuned, _) = peer(False, False), peer(True, bfloat16)
+        ours, our_parameters = isolated("ours.training.step_seconds", task, data, changes)
+        if parameters != our_parameters:
+            raise RuntimeError(f"The baseline for {task} trains {parameters} parameters, not {our_parameters}.")
+        yield Row.cost(f"paper step, {task}, against eager PyTorch", ours, plain, "s", 3 if bfloat16 else 2)
+        tuning = "autocast and channels-last" if bfloat16 else "channels-last"
+        yield Row.cost(f"paper step, {task}, against PyTorch with {tuning}", ours, tuned, "s")
+
+
+def gpu_step(material: Material) -> Iterator[Row]:
+    if not isolated("ours.training.has_gpu"):
+        raise NotHere("a GPU")
+    write_demo(data := material.work / "few-for-gpu", train=8, val=2)
+    step, _ = isolated("ours.training.step_seconds", "translate", data, {"batch_size": 8, "supervision": "box"}, True)
+    yield Row.rate("paper step, translate, on a GPU at 200 px", 8 / step, 140, "pairs/s")
+
+
+def recipe(material: Material) -> Iterator[Row]:
+    """The default command, from an empty cache to its export."""
+    if not material.data or isolated("ours.training.precision") != "bfloat16":
+        raise NotHere("--data, and a CPU with bfloat16")
+    with empty_cache(material.work / "recipe-cache"):
+        minutes = seconds(lambda: material.train("recipe", *material.translation)) / 60
+    flags = ["--kid", "--run", str(material.work / "recipe"), "--json", str(result := material.work / "recipe.json")]
+    subprocess.run([sys.executable, eval_tf.__file__, *flags], check=True, stdout=sys.stderr)
+    yield Row.cost("giraffe and sheep, time", minutes, 25, "min")
+    yield Row.cost("giraffe and sheep, KID x 100", 100 * json.loads(result.read_bytes())["kid"], 3, "")
+
+
+def feeding(material: Material) -> Iterator[Row]:
+    removal = ["--task", "remove", "--data", str(coco_of_size(material, 500))]
+    for task, flags, steps in (("translate", material.translation, 5), ("remove", removal, 50)):
+        share, rate = isolated("ours.training.feed", flags, steps)
+        yield Row.cost(f"waiting for data, {task}", 100 * share, 5, "%")
+        yield Row.rate(f"feeding, {task}", rate, 1000, "samples/s")
