@@ -16,7 +16,7 @@ from data_prep.records import Box, Record
 from instamask.masks.evaluate import PAPER_CLASSES
 from instamask.protocol import iou
 
-_LONGER_SIDE, _OF_EACH_CLASS = 640, 3
+_LONGER_SIDE, _OF_EACH_CLASS = 640, 2
 _KID_PHOTOS = 1000
 
 

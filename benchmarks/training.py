@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import eval_tf
 from benchmarks.material import Material
@@ -12,7 +13,7 @@ from benchmarks.measure import NotHere, Row, empty_cache, isolated, seconds
 from benchmarks.scale import coco_of_size
 from data_prep.demo import write_demo
 
-STEPS = {
+STEPS: dict[str, dict[str, Any]] = {
     "translate": {"size": 128, "batch_size": 1, "supervision": "box"},
     "remove": {"size": 128, "batch_size": 4, "critic_steps": 1, "inpainter.turn": 1, "size_filter": 1},
     "grabcut": {"sizes": 320, "batch_size": 2},

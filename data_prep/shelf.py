@@ -3,15 +3,13 @@
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from data_prep.files import cache_folder
-
-Key = TypeVar("Key", bound=Hashable)
 
 _MOST_REMEMBERED = 2**34  # bytes
 _LEFT_FREE = 2**33
@@ -51,11 +49,11 @@ class Shelved:
         return self.shelf.read(self.start, np.empty(self.shape, self.dtype))
 
 
-def shelving(compute: Callable[[Key], np.ndarray]) -> Callable[[Key], np.ndarray]:
+def shelving(compute: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
     """`functools.cache` on a shelf. Once that holds 16 GB, or the disk has only 8 left, the rest is computed anew."""
-    shelf, known = Shelf(), dict[Key, Shelved]()
+    shelf, known = Shelf(), dict[int, Shelved]()
 
-    def recall(key: Key) -> np.ndarray:
+    def recall(key: int) -> np.ndarray:
         if key in known:
             return np.asarray(known[key])
         array = compute(key)

@@ -50,13 +50,12 @@ class Cutter:
         instances = instances or [Instance("", bounding_box(objects == n + 1)) for n in range(objects.max())]
         chosen = [n for n in masks if not instances[n - 1].crowd and longer_side(instances[n - 1].box) >= smallest]
         background = self._background(photo, hole) if chosen else photo
-        return [
-            Cutout(
-                *(self._shelf.put(layers.numpy()) for layers in self._frame(photo, masks[number], background)),
-                whole=longer_side(bounding_box(masks[number])) >= 1.4 * smallest and stands_free(masks[number], hole),
-            )
-            for number in chosen
-        ]
+        cutouts = []
+        for mask in (masks[number] for number in chosen):
+            front, back = (self._shelf.put(layers.numpy()) for layers in self._frame(photo, mask, background))
+            whole = longer_side(bounding_box(mask)) >= 1.4 * smallest and stands_free(mask, hole)
+            cutouts.append(Cutout(front, back, whole))
+        return cutouts
 
     def _background(self, photo: np.ndarray, hole: np.ndarray) -> np.ndarray:
         if not (self._method and (fill := self._fill)):

@@ -75,7 +75,7 @@ class Editor:
         numbers = numbers_in(objects)
         feet = tf.map_fn(lambda number: bounds(objects == number)[1][0], numbers)
         canvas, drawn = tf.foldl(
-            lambda done, number: self._paint(*done, photo, objects == number, target),
+            lambda done, number: self._paint(done, photo, objects == number, target),
             tf.gather(numbers, tf.argsort(feet, stable=True)),
             (self._filler(photo, objects > 0) if self._filler else photo, tf.zeros_like(objects, tf.uint8)[..., None]),
             parallel_iterations=1,
@@ -83,10 +83,10 @@ class Editor:
         return canvas, tf.squeeze(drawn, 2)
 
     def _paint(
-        self, canvas: Tensor, drawn: Tensor, photo: Tensor, mask: Tensor, target: Tensor
+        self, done: tuple[Tensor, Tensor], photo: Tensor, mask: Tensor, target: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The picture so far, and the mask of its new objects, with one more object."""
-        frame = Frame.around(mask)
+        (canvas, drawn), frame = done, Frame.around(mask)
         source = frame.window(photo)
         inputs = signed(frame.view(source, self._size))[None], signed(frame.mask(mask, self._size))[None]
         outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])

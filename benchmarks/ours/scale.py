@@ -10,6 +10,7 @@ from benchmarks.ours.training import built
 from data_prep.dataflow import batches
 from editcore.loop import Trainer
 from editcore.task import Evaluation
+from objrm.config import RemoveConfig
 from objrm.trainer import prepare
 
 
@@ -35,6 +36,7 @@ def memory(data: Path, folder: Path) -> tuple[float, float]:
         "evaluate_every=125",
     ]
     config, dataset, run = train_tf.plan(train_tf.parse_flags(flags))
+    assert isinstance(config, RemoveConfig)
     trainer, used = Trainer(prepare(config, dataset), config, run), []
     evaluate = trainer.task.evaluate
 

@@ -58,16 +58,16 @@ class Filler:
         """The filled photo, and a mask with 255 wherever a pixel may have changed. With no `rim`, that is `hole`."""
         regions = number_regions(hole, _NEAR)
         filled, changed = tf.foldl(
-            lambda done, number: self._fill_region(*done, regions, number, rim),
+            lambda done, number: self._fill_region(done, regions, number, rim),
             numbers_in(regions),
             (photo, tf.zeros_like(hole, tf.uint8)[..., None]),
         )
         return filled, tf.squeeze(changed, 2)
 
     def _fill_region(
-        self, canvas: Tensor, changed: Tensor, regions: Tensor, number: Tensor, rim: int
+        self, done: tuple[Tensor, Tensor], regions: Tensor, number: Tensor, rim: int
     ) -> tuple[Tensor, Tensor]:
-        side = self.network.size
+        (canvas, changed), side = done, self.network.size
         first, last = bounds(regions == number)
         wanted = tf.maximum(tf.cast(_CONTEXT * tf.cast(tf.reduce_max(last - first), tf.float32), tf.int32), side)
         size = tf.minimum(wanted, extent(canvas))
