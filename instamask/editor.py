@@ -82,9 +82,7 @@ class Editor:
         )
         return canvas, tf.squeeze(drawn, 2)
 
-    def _paint(
-        self, done: tuple[Tensor, Tensor], photo: Tensor, mask: Tensor, target: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def _paint(self, done: tuple[Tensor, Tensor], photo: Tensor, mask: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """The picture so far, and the mask of its new objects, with one more object."""
         (canvas, drawn), frame = done, Frame.around(mask)
         source = frame.window(photo)
