@@ -74,10 +74,13 @@ class Editor:
         """Turn each object of the map into one of class number `target`. Gives the photo and their 0/255 mask."""
         numbers = numbers_in(objects)
         feet = tf.map_fn(lambda number: bounds(objects == number)[1][0], numbers)
+        filled = self._filler(photo, objects > 0) if self._filler else photo
+        with tf.control_dependencies([filled]):  # side by side, filling and painting would take twice the memory
+            order = tf.gather(numbers, tf.argsort(feet, stable=True))
         canvas, drawn = tf.foldl(
             lambda done, number: self._paint(done, photo, objects == number, target),
-            tf.gather(numbers, tf.argsort(feet, stable=True)),
-            (self._filler(photo, objects > 0) if self._filler else photo, tf.zeros_like(objects, tf.uint8)[..., None]),
+            order,
+            (filled, tf.zeros_like(objects, tf.uint8)[..., None]),
             parallel_iterations=1,
         )
         return canvas, tf.squeeze(drawn, 2)
