@@ -23,7 +23,7 @@ class Stepper:
 
     def __init__(self, task: Task, config: RunConfig, devices: Devices) -> None:
         self._task, self._seed, self._strategy = task, config.seed, devices.strategy
-        self._replicas = devices.strategy.num_replicas_in_sync
+        self._replicas, self._workers = devices.strategy.num_replicas_in_sync, devices.worker.among
         if config.batch_size % self._replicas:
             raise UserError(f"batch_size={config.batch_size} cannot be shared equally by {self._replicas} devices.")
         self.count = tf.Variable(0, dtype=tf.int64, trainable=False)
@@ -77,13 +77,13 @@ class Stepper:
         return losses, gradients
 
     def _step(self, batch: Batch, due: Due) -> dict[str, Tensor]:
-        here = len(self._strategy.extended.worker_devices)
+        here = self._replicas // self._workers
         parts = {key: tf.split(value, here) for key, value in batch.items()}
         shares = self._strategy.experimental_distribute_values_from_function(
             lambda context: {key: part[context.replica_id_in_sync_group % here] for key, part in parts.items()}
         )
-        terms, observed, gradients = self._strategy.run(lambda share: self._replica_step(share, due), (shares,))
-        means = dict(zip(terms, tf.unstack(self._mean(terms)), strict=True))
+        terms, row, observed, gradients = self._strategy.run(lambda share: self._replica_step(share, due), (shares,))
+        means = dict(zip(terms, tf.unstack(mean := self._strategy.reduce("MEAN", row, None)), strict=True))
         for name, values in observed.items():
             self._task.memories[name].observe(values, self._strategy)
         for name in due:
@@ -94,18 +94,18 @@ class Stepper:
             else:
                 apply()
             self._follow(self._task.updates[name])
-        self.count.assign_add(1)
+        with tf.control_dependencies([mean]):
+            self.count.assign_add(1)
         return means
 
-    def _replica_step(self, batch: Batch, due: Due) -> tuple[Batch, Batch, dict[str, list[Tensor]]]:
+    def _replica_step(self, batch: Batch, due: Due) -> tuple[Batch, Tensor, Batch, dict[str, list[Tensor]]]:
+        """The terms; the same in a row, for one exchange between replicas; what was observed; and the gradients."""
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
         losses, gradients = self._gradients(batch, tf.identity(self.count), replica, due)
-        norms = {f"{name}_gradient": tf.linalg.global_norm(gradients[name]) for name in due}
-        return losses.terms | norms, losses.observed, gradients
-
-    def _mean(self, terms: Batch) -> Tensor:
-        """Of each term over the replicas, in one exchange."""
-        return self._strategy.reduce("MEAN", self._strategy.run(tf.stack, (list(terms.values()),)), None)
+        terms = losses.terms | {f"{name}_gradient": tf.linalg.global_norm(gradients[name]) for name in due}
+        # TensorFlow's graph optimiser can lose the order of a variable's reads and its update, so all updates wait.
+        with tf.control_dependencies([row := tf.stack(list(terms.values()))]):
+            return terms, row, *tf.nest.map_structure(tf.identity, (losses.observed, gradients))
 
     def _apply(self, name: str, gradients: list[Tensor]) -> None:
         def on_replica(own: list[Tensor]) -> None:

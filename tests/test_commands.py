@@ -254,7 +254,11 @@ def test_a_mask_drawn_on_a_photo_as_it_is_stored_turns_with_it(tmp_path):
         np.testing.assert_array_equal(Outputs(flags).given_mask(photo), shown)
 
 
-def test_a_photo_that_fails_in_any_way_does_not_stop_the_rest(capsys):
+def test_a_photo_that_fails_in_any_way_does_not_stop_the_rest(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("huge", "fine"):
+        Image.new("RGB", (4, 4)).save(name, "PNG")
+
     def edit(photo):
         if photo.name == "huge":
             raise MemoryError("no room\nand a long trace")

@@ -1,12 +1,14 @@
 """What must hold for each task in `train_tf.TASKS`. A new one needs only its tiny config in `conftest.py`."""
 
 import shutil
+from graphlib import TopologicalSorter
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from safetensors.numpy import load_file
+from tensorflow.python.eager import context
 
 from data_prep.dataflow import batches
 from editcore import loop
@@ -87,6 +89,31 @@ def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, ti
             variable.value if isinstance(variable, keras.Variable) else variable
         )
         np.testing.assert_array_equal(left.numpy(), right.numpy(), err_msg=key)
+
+
+def test_no_variable_is_read_and_updated_in_either_order(name, tiny, make_task):
+    """In the step as TensorFlow really runs it. Such a race would spoil only one resumed run in many."""
+    devices = Devices.find("float32")
+    with devices.building():
+        stepper = Stepper(task := make_task(name)(), tiny[name], devices)
+    context.enable_run_metadata()
+    try:
+        stepper.step(next(batches(task.sampler, seed=0, batch_size=4)))
+        graphs = [one.post_optimization_graph for one in context.export_run_metadata().function_graphs]
+    finally:
+        context.disable_run_metadata()
+    nodes = max(graphs, key=lambda graph: len(graph.node)).node
+    inputs = {node.name: [source.lstrip("^").partition(":")[0] for source in node.input] for node in nodes}
+    before = {}
+    for node in TopologicalSorter(inputs).static_order():
+        before[node] = set(inputs[node]).union(*(before[source] for source in inputs[node]))
+    reads, writes = (
+        [(inputs[node.name][0], node.name) for node in nodes if node.op.startswith(kinds)]
+        for kinds in ("ReadVariableOp", ("ResourceApply", "ResourceScatter", "Assign"))
+    )
+    pairs = [(read, write) for variable, read in reads for written, write in writes if variable == written]
+    assert pairs
+    assert [(read, write) for read, write in pairs if read not in before[write] and write not in before[read]] == []
 
 
 def test_float16_gives_nearly_the_gradients_of_float32(name, tiny, make_task):
