@@ -44,7 +44,7 @@ def test_every_object_of_a_herd_is_edited_and_the_rest_is_untouched(translator, 
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3, 500), (1300, 2000)])
-def test_any_size_comes_back_the_same_size(translator, demo, size):
+def test_any_size_comes_back_the_same_size_from_one_trace(translator, demo, size):
     photo = resized(shots(demo, "longneck")[0][0], *size)
     mask = np.zeros(size, bool)
     mask[size[0] // 2 :, size[1] // 2 :] = True
@@ -55,6 +55,7 @@ def test_any_size_comes_back_the_same_size(translator, demo, size):
         size,
         1,
     )
+    assert translator.editor.edit.traced.experimental_get_tracing_count() == 1
 
 
 def test_an_empty_mask_or_no_box_changes_nothing(translator, demo):
