@@ -105,7 +105,8 @@ class Stepper:
         terms = losses.terms | {f"{name}_gradient": tf.linalg.global_norm(gradients[name]) for name in due}
         # TensorFlow's graph optimiser can lose the order of a variable's reads and its update, so all updates wait.
         with tf.control_dependencies([row := tf.stack(list(terms.values()))]):
-            return terms, row, *tf.nest.map_structure(tf.identity, (losses.observed, gradients))
+            observed, gradients = tf.nest.map_structure(tf.identity, (losses.observed, gradients))
+        return terms, row, observed, gradients
 
     def _apply(self, name: str, gradients: list[Tensor]) -> None:
         def on_replica(own: list[Tensor]) -> None:
