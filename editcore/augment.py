@@ -3,6 +3,7 @@
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.layers import resampled
 from editcore.randomness import Randomness
 
 
@@ -17,12 +18,12 @@ class Augmentation:
         sources = [
             tf.clip_by_value((pixels - middle) * (1 + zoom) + middle * (1 + shift), 0, size - 1) for shift in shifts
         ]
-        # Linear interpolation as matrices, [count, output pixel, input pixel].
-        self._down, self._across = (tf.nn.relu(1 - tf.abs(source[..., None] - pixels)) for source in sources)
+        # Linear interpolation as matrices, [count, 1, output pixel, input pixel].
+        self._down, self._across = (tf.nn.relu(1 - tf.abs(source[:, None, :, None] - pixels)) for source in sources)
 
     def __call__(self, images: Tensor, masks: Tensor) -> tuple[Tensor, Tensor]:
         """Masks move with their images, and keep their values."""
         grey = tf.reduce_mean(images, axis=-1, keepdims=True)
         layers = tf.concat([grey + (images - grey) * self._saturation + self._brightness, masks], axis=-1)
-        moved = tf.einsum("bxw,bywc->byxc", self._across, tf.einsum("byh,bhwc->bywc", self._down, layers))
-        return moved[..., :3], moved[..., 3:]
+        images, masks = tf.split(resampled(layers, self._down, self._across), [3, -1], axis=-1)
+        return images, masks

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.convolution import Conv, convolve
-from editcore.layers import Block, attend, standardised
+from editcore.layers import Block, attend, gelu, standardised
 from editcore.pretrained import pretrained_weights
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -82,7 +82,7 @@ def _transform(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
     tokens, x = x.shape[1], tf.reshape(x, [-1, Dino.WIDTH])  # so that each linear layer is one matrix product
     attended = attend(tf.reshape(linear(standardised(x), 0), [-1, tokens, 3 * Dino.WIDTH]), heads=6)
     x += tf.cast(linear(tf.reshape(attended, [-1, Dino.WIDTH]), 1), x.dtype)
-    x += tf.cast(linear(tf.nn.gelu(linear(standardised(x), 2)), 3), x.dtype)
+    x += tf.cast(linear(gelu(linear(standardised(x), 2)), 3), x.dtype)
     return tf.reshape(x, [-1, tokens, Dino.WIDTH])
 
 
@@ -123,7 +123,7 @@ class Dino(Block):
         for number, block in enumerate(self.blocks, start=1):
             x = block(x)
             if number in self._taps:
-                patches = standardised(x[:, 1:]) * self._scale + self._shift
+                patches = standardised(tf.slice(x, [0, 1, 0], [-1, -1, -1])) * self._scale + self._shift
                 maps.append(tf.cast(tf.reshape(patches, [-1, grid, grid, self.WIDTH]), self.compute_dtype))
         return maps
 

@@ -24,6 +24,12 @@ def leaky(x: Tensor) -> Tensor:
     return tf.nn.leaky_relu(x, 0.2)
 
 
+def gelu(x: Tensor) -> Tensor:
+    """In float32, where a CPU has a vectorised error function. `tf.nn.gelu` takes six times as long in bfloat16."""
+    wide = tf.cast(x, tf.float32)
+    return x * tf.cast(0.5 + 0.5 * tf.math.erf(wide * 0.5**0.5), x.dtype)
+
+
 def signed(pixels: Tensor) -> Tensor:
     """0 to 255 as float32 in [-1, 1]."""
     return tf.cast(pixels, tf.float32) / 127.5 - 1
@@ -47,7 +53,17 @@ def rescaled(x: Tensor, size: int) -> Tensor:
     centres = (np.arange(size) + 0.5) * old / size - 0.5
     weights = np.maximum(1 - np.abs(centres[:, None] - np.arange(old)) / max(old / size, 1), 0)
     matrix = tf.constant(weights / weights.sum(axis=1, keepdims=True), x.dtype)
-    return tf.einsum("xw,bywc->byxc", matrix, tf.einsum("yh,bhwc->bywc", matrix, x))
+    return resampled(x, matrix, matrix)
+
+
+def resampled(x: Tensor, down: Tensor, across: Tensor) -> Tensor:
+    """Maps under a matrix [new, old] for each axis. Matrices [batch, 1, new, old] give each image its own."""
+    _, height, width, channels = x.shape
+    if channels < 16:  # too few to be a side of a matrix product
+        planes = tf.matmul(tf.matmul(down, tf.transpose(x, [0, 3, 1, 2])), across, transpose_b=True)
+        return tf.transpose(planes, [0, 2, 3, 1])
+    rows = tf.matmul(down, tf.reshape(x, [-1, 1, height, width * channels]))
+    return tf.matmul(across, tf.reshape(rows, [-1, down.shape[-2], width, channels]))
 
 
 def standardised(x: Tensor, epsilon: float = 1e-6) -> Tensor:
@@ -135,4 +151,4 @@ class GlobalBlock(Block):
         x += self.local(standardised(x))
         packed = tf.reshape(self.pack(standardised(x)), [-1, height * width, 3 * channels])
         x += self.merge(tf.reshape(attend(packed, self._heads), [-1, height, width, channels]))
-        return x + self.narrow(tf.nn.gelu(self.widen(standardised(x))))
+        return x + self.narrow(gelu(self.widen(standardised(x))))

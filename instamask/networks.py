@@ -23,12 +23,6 @@ class Unit(Block):
         self.norm = None if affine is None else InstanceNorm(conv.filters, affine=affine)
 
     def call(self, x: Tensor) -> Tensor:
-        if self.conv.padding == "valid":
-            rim = [
-                self.conv.dilation_rate[0] * reach // 2
-                for reach in (self.conv.kernel_size[0] - 1, self.conv.kernel_size[0])
-            ]
-            x = tf.pad(x, [(0, 0), rim, rim, (0, 0)], "REFLECT")
         x = self.conv(x) if self.norm is None else self.norm(self.conv(x))
         return x if self._slope is None else tf.nn.leaky_relu(x, self._slope)
 
@@ -185,8 +179,7 @@ def _kernels(start: Start) -> keras.Initializer:
 
 
 def _conv(width: int, kernel: int, start: Start, *, stride: int = 1, dilation: int = 1, reflect: bool = False) -> Conv:
-    padding = "valid" if reflect else "same"
-    return Conv(width, kernel, stride, padding, dilation_rate=dilation, kernel_initializer=_kernels(start))
+    return Conv(width, kernel, stride, mirror=reflect, dilation_rate=dilation, kernel_initializer=_kernels(start))
 
 
 def _encoder(config: GeneratorConfig, widths: Sequence[int]) -> list[keras.Layer]:

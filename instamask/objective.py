@@ -58,7 +58,7 @@ class Objective:
         count = source.image.shape[0]
         kin = Scenes(*(layer[: math.ceil(count * self._config.identity_share)] for layer in partner))
         both = generator(tf.concat([source.image, kin.image], axis=0), tf.concat([source.mask, kin.mask], axis=0))
-        (colours, kin_colours), (mask, kin_mask) = ((output[:count], output[count:]) for output in both)
+        (colours, kin_colours), (mask, kin_mask) = (tf.split(output, [count, -1]) for output in both)
         image = self._painted(colours, mask, source.background)
         cycled_colours, cycled_mask = reverse(image, mask)
         terms = {

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from data_prep.errors import UserError
 from editcore.augment import Augmentation
 from editcore.backbones import Dino, ResNet, Vgg
 from editcore.convolution import DepthwiseConv, TransposedConv, UpConv, convolve
-from editcore.layers import InstanceNorm, rescaled
+from editcore.layers import InstanceNorm, gelu, rescaled
 from editcore.pretrained import pretrained_weights
 from editcore.randomness import Randomness
 from editcore.winograd import pays, winograd
@@ -23,16 +24,31 @@ def noise(*shape, seed=0):
     return tf.constant(np.random.default_rng(seed).uniform(-1, 1, shape), tf.float32)
 
 
+def plain(x, kernel, stride, dilation, padding):
+    if padding == "MIRROR":
+        rim = [dilation * (len(kernel) - 1) // 2, dilation * len(kernel) // 2]
+        x, padding = tf.pad(x, [(0, 0), rim, rim, (0, 0)], "REFLECT"), "VALID"
+    return tf.nn.conv2d(x, kernel, stride, padding, dilations=dilation)
+
+
+def with_gradients(convolution, x, kernel):
+    with tf.GradientTape() as tape:
+        tape.watch([x, kernel])
+        y = convolution(x, kernel)
+    parts = y, *tape.gradient(y, [x, kernel], tf.cast(noise(*y.shape, seed=1), y.dtype))
+    return [tf.cast(tf.convert_to_tensor(part), tf.float32) for part in parts]
+
+
 @given(
     st.integers(7, 12),
     st.integers(7, 12),
     st.integers(1, 4),
     st.sampled_from([(1, 1), (2, 1), (1, 2)]),
-    st.sampled_from(["SAME", "VALID"]),
+    st.sampled_from(["SAME", "VALID", "MIRROR"]),
 )
 def test_one_image_is_convolved_as_tensorflow_would(height, width, side, steps, padding):
     x, kernel, (stride, dilation) = noise(1, height, width, 2), noise(side, side, 2, 3), steps
-    expected = tf.nn.conv2d(x, kernel, stride, padding, dilations=dilation)
+    expected = plain(x, kernel, stride, dilation, padding)
     np.testing.assert_allclose(convolve(x, kernel, stride, dilation, padding), expected, atol=1e-5)
 
 
@@ -42,23 +58,35 @@ def test_a_map_smaller_than_the_kernel_is_convolved_as_tensorflow_would(stride):
     np.testing.assert_allclose(convolve(x, kernel, stride), tf.nn.conv2d(x, kernel, stride, "SAME"), atol=1e-5)
 
 
-@given(st.integers(5, 13), st.integers(5, 13), st.integers(3, 5), st.sampled_from(["SAME", "VALID"]))
+@given(st.integers(5, 13), st.integers(5, 13), st.integers(3, 5), st.sampled_from(["SAME", "VALID", "MIRROR"]))
 def test_winograds_convolution_and_its_gradients_are_the_plain_ones(height, width, side, padding):
     x, kernel = noise(2, height, width, 3), noise(side, side, 3, 4)
-    with tf.GradientTape(persistent=True) as tape:
-        tape.watch([x, kernel])
-        ours, plain = winograd(x, kernel, side - 1 if padding == "SAME" else 0), tf.nn.conv2d(x, kernel, 1, padding)
-    found, expected = ([y, *tape.gradient(y, [x, kernel], noise(*plain.shape, seed=1))] for y in (ours, plain))
+    ours = partial(winograd, rim=0 if padding == "VALID" else side - 1, mirror=padding == "MIRROR")
+    found, expected = (with_gradients(way, x, kernel) for way in (ours, lambda *both: plain(*both, 1, 1, padding)))
     for got, wanted in zip(found, expected, strict=True):
         np.testing.assert_allclose(got, wanted, atol=3e-4)
 
 
 def test_wide_float32_convolutions_take_winograds_way_and_come_out_the_same():
     x, kernel = noise(2, 16, 16, 64), noise(3, 3, 64, 64) / 24
-    assert pays(x, kernel) and not pays(tf.cast(x, tf.bfloat16), kernel)
+    assert pays(x, kernel) and not pays(tf.cast(x, tf.float16), kernel)
     for dilation in (1, 2):
         expected = tf.nn.conv2d(x, kernel, 1, "SAME", dilations=dilation)
         np.testing.assert_allclose(convolve(x, kernel, dilation=dilation), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID", "MIRROR"])
+@pytest.mark.parametrize(
+    ("size", "side", "stride", "dilation"), [(12, 3, 1, 1), (11, 3, 1, 2), (7, 4, 1, 1), (9, 3, 2, 1), (10, 4, 2, 1)]
+)
+def test_wide_bfloat16_convolutions_and_gradients_are_right_to_the_last_place(size, side, stride, dilation, padding):
+    """The first two take Winograd's way, and the others are unfolded. One unit of that place is up to 2 ** -7."""
+    x, kernel = tf.cast(noise(2, size, size, 128), tf.bfloat16), tf.cast(noise(side, side, 128, 128), tf.bfloat16)
+    found = with_gradients(lambda *both: convolve(*both, stride, dilation, padding), x, kernel)
+    exact = (tf.cast(part, tf.float32) for part in (x, kernel))
+    expected = with_gradients(lambda *both: plain(*both, stride, dilation, padding), *exact)
+    for got, wanted in zip(found, expected, strict=True):
+        assert np.linalg.norm(got - wanted) < 2**-7 * np.linalg.norm(wanted)
 
 
 @pytest.mark.parametrize("make", [lambda: DepthwiseConv(5), lambda: UpConv(4), lambda: TransposedConv(4, 3)])
@@ -81,16 +109,22 @@ def test_instance_norm_and_its_gradient_match_automatic_differentiation():
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(x)
         mean, variance = tf.nn.moments(x, [1, 2], keepdims=True)
-        ours, plain = layer(x), (x - mean) / tf.sqrt(variance + 1e-5) * layer.scale + layer.shift
-    np.testing.assert_allclose(ours, plain, atol=1e-5)
-    for got, expected in zip(*(tape.gradient(y, [x, *layer.weights], upstream) for y in (ours, plain)), strict=True):
+        ours, written = layer(x), (x - mean) / tf.sqrt(variance + 1e-5) * layer.scale + layer.shift
+    np.testing.assert_allclose(ours, written, atol=1e-5)
+    for got, expected in zip(*(tape.gradient(y, [x, *layer.weights], upstream) for y in (ours, written)), strict=True):
         np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("channels", [2, 20])
 @pytest.mark.parametrize("size", [5, 24])
-def test_rescaling_is_anti_aliased_bilinear(size):
-    x = noise(2, 16, 16, 2)
+def test_rescaling_is_anti_aliased_bilinear(size, channels):
+    x = noise(2, 16, 16, channels)
     np.testing.assert_allclose(rescaled(x, size), tf.image.resize(x, [size, size], antialias=True), atol=1e-5)
+
+
+def test_gelu_is_tensorflows():
+    x = 6 * noise(200)
+    np.testing.assert_allclose(gelu(x), tf.nn.gelu(x), atol=2e-6)
 
 
 def test_augmentation_moves_masks_with_their_images():

@@ -7,7 +7,7 @@ from tensorflow import Tensor
 from editcore.affinity import Affinity
 from editcore.backbones import Dino
 from editcore.convolution import DepthwiseConv
-from editcore.layers import Block, small_start
+from editcore.layers import Block, gelu, small_start
 
 _TOP_PATCHES = 8
 _RARE = 3.5  # taken off every logit, so that a class starts out absent, and weight decay draws it that way
@@ -50,8 +50,8 @@ class DinoMasker(Block):
         self(tf.zeros([1, 2, 2, Dino.WIDTH]), None)
 
     def call(self, features: Tensor, image: Tensor | None) -> Tensor:
-        x = tf.nn.gelu(self.hidden(features) / 2)
-        x += tf.nn.gelu(self.local(x))
+        x = gelu(self.hidden(features) / 2)
+        x += gelu(self.local(x))
         return tf.cast(self.score(x) + self.any_object(x) + self.direct(features) / 2, tf.float32) - _RARE
 
     @staticmethod
