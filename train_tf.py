@@ -7,7 +7,7 @@ import time
 from typing import TYPE_CHECKING
 
 from data_prep.commands import Parser, run_command
-from data_prep.environment import load_tensorflow
+from data_prep.environment import give_each_lane_a_core, load_tensorflow
 from data_prep.errors import UserError, unknown
 from instamask.supervision import SUPERVISIONS
 
@@ -111,6 +111,7 @@ def train(flags: argparse.Namespace) -> None:
 
     if chief := Worker.find().is_chief:
         run.require_idle()
+    give_each_lane_a_core(config.LANES)
     load_tensorflow()
     from editcore.devices import Devices
     from editcore.loop import Trainer

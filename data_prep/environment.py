@@ -24,6 +24,17 @@ def load_tensorflow() -> None:
         tf.get_logger().setLevel(logging.ERROR)
 
 
+def give_each_lane_a_core(lanes: int) -> None:
+    """Where a graph's independent `lanes` fill all cores anyway, splitting each operation among them only adds waits.
+
+    Call before TensorFlow computes anything. The user's own setting wins.
+    """
+    import cv2
+
+    if cv2.getNumberOfCPUs() <= lanes:  # unlike `os.cpu_count`, this heeds affinity and a container's quota
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
+
 @contextmanager
 def _uncollected() -> Iterator[None]:
     """What is made in the block lives as long as the process. Searching it for garbage would cost seconds."""

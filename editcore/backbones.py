@@ -88,7 +88,7 @@ def _transform(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
 
 # All blocks share one trace. On a CPU, XLA is a quarter quicker at this than oneDNN, but only in float32.
 _compiled_transform = tf.function(_transform, jit_compile=True, autograph=False)
-_SHARED_BLOCKS: list[DinoBlock] = []
+_SHARED_BLOCKS: dict[int, DinoBlock] = {}
 
 
 class Dino(Block):
@@ -111,9 +111,11 @@ class Dino(Block):
         projection = "embeddings.patch_embeddings.projection"
         kernel = weights[f"{projection}.weight"].transpose(0, 2, 3, 1).reshape(self.WIDTH, -1)
         self.embed = FrozenLinear(kernel, weights[f"{projection}.bias"])
-        made = _SHARED_BLOCKS if shared else []
-        made += [DinoBlock(weights, f"encoder.layer.{number}") for number in range(len(made), max(blocks))]
-        self.blocks = made[: max(blocks)]
+        made = _SHARED_BLOCKS if shared else {}
+        self.blocks = [
+            made.get(number) or made.setdefault(number, DinoBlock(weights, f"encoder.layer.{number}"))
+            for number in range(max(blocks))
+        ]
 
     def call(self, images: Tensor) -> list[Tensor]:
         grid = images.shape[1] // self.PATCH

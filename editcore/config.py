@@ -72,6 +72,8 @@ class Adam(Settings):
 class RunConfig(Settings):
     """What every task has. A run's identity is its config, less the keys in `INCIDENTAL`."""
 
+    LANES: ClassVar[int] = 1
+    """The parts of a step that do not wait for each other."""
     INCIDENTAL: ClassVar = ("workers", "log_every", "evaluate_every", "checkpoint_minutes", "precision")
     PATHS: ClassVar[tuple[str, ...]] = ("data",)
     """The settings that name files."""

@@ -17,6 +17,7 @@ from instamask.supervision import GROUP, Supervision
 
 
 class TranslateConfig(RunConfig):
+    LANES: ClassVar = 2  # the directions
     PATHS: ClassVar = ("data", "mask_run")
 
     task: Literal["translate"] = "translate"

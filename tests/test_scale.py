@@ -19,6 +19,7 @@ from test_loop import CONFIG, Line
 
 from data_prep import shelf
 from data_prep.dataflow import batches
+from data_prep.environment import give_each_lane_a_core
 from data_prep.errors import UserError
 from editcore import devices as devices_module
 from editcore.cluster import Worker
@@ -179,3 +180,11 @@ def test_a_nearly_full_disk_is_left_alone(monkeypatch):
     numbers = iter(range(9))
     recall = shelf.shelving(lambda _: np.array([next(numbers)]))
     assert [recall("same")[0] for _ in range(2)] == [0, 1]
+
+
+@pytest.mark.parametrize(("cores", "own", "threads"), [(2, None, "1"), (3, None, None), (2, "2", "2")])
+def test_operations_keep_to_one_thread_only_where_the_lanes_fill_the_cores(monkeypatch, cores, own, threads):
+    monkeypatch.setattr(os, "environ", {"TF_NUM_INTRAOP_THREADS": own} if own else {})
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: cores)
+    give_each_lane_a_core(2)
+    assert os.environ.get("TF_NUM_INTRAOP_THREADS") == threads

@@ -16,6 +16,7 @@ import tensorflow as tf
 import train_tf
 from benchmarks.measure import warm_seconds
 from data_prep.dataflow import batches
+from data_prep.environment import give_each_lane_a_core
 from editcore.config import RunConfig
 from editcore.devices import Devices
 from editcore.step import Stepper
@@ -73,6 +74,7 @@ def built(flags: list[str]) -> tuple[RunConfig, Task, Stepper]:
     """All that `train_tf.py` does before its first step, but for writing the run folder."""
     with tempfile.TemporaryDirectory() as unused:
         config, dataset, _ = train_tf.plan(train_tf.parse_flags([*flags, "--run", unused]))
+    give_each_lane_a_core(config.LANES)
     devices = Devices.find()
     make = importlib.import_module(f"{train_tf.TASKS[config.task]}.trainer").prepare(config, dataset)
     with devices.building():

@@ -20,7 +20,8 @@ class MaskSource:
     name = ""
     """As a table's row."""
     needs = "labels"
-    workers = 1
+    workers = 2
+    """Photos that are masked at once."""
 
     def covers(self, record: Record, name: str) -> bool:
         """Whether a photo has enough annotation to make the masks of a class from."""
@@ -48,7 +49,7 @@ class MaskSource:
             photo = read_photo(record.path).pixels
             return record, photo, self.of_record(photo, record, name)
 
-        results = map(masked, records) if self.workers == 1 else mapped(masked, records, self.workers, 2 * self.workers)
+        results = mapped(masked, records, self.workers, 2 * self.workers)
         yield from tqdm(results, f"Masking {name}", len(records), leave=False, unit="photo", disable=None)
 
 
