@@ -112,7 +112,7 @@ class Dino(Block):
         kernel = weights[f"{projection}.weight"].transpose(0, 2, 3, 1).reshape(self.WIDTH, -1)
         self.embed = FrozenLinear(kernel, weights[f"{projection}.bias"])
         made = _SHARED_BLOCKS if shared else {}
-        self.blocks = [
+        self.blocks = [  # threads that build at once all get the block that was stored first
             made.get(number) or made.setdefault(number, DinoBlock(weights, f"encoder.layer.{number}"))
             for number in range(max(blocks))
         ]
