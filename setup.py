@@ -4,12 +4,12 @@ from setuptools import find_packages, setup
 
 setup(
     name="sceneedit",
-    version="0.1.0",
+    version="0.2.0",
     description="Photo editors that learn from cheap labels",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.15",
     packages=find_packages(include=["data_prep*", "editcore*", "instamask*", "objrm*"]),
     py_modules=["train_tf", "eval_tf", "sweep_tf"],
     package_data={
@@ -26,7 +26,7 @@ setup(
         "jinja2>=3.1",
         "keras>=3.15,<3.16",
         "matplotlib>=3.8",
-        "numpy>=2.0",
+        "numpy>=2.0,<2.6",  # TensorFlow 2.22 does not import with 2.6
         "opencv-python-headless>=4.12",
         "pillow>=11",
         "platformdirs>=4",

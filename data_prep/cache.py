@@ -22,7 +22,7 @@ def cache_file(kind: str, method: bytes, inputs: list[np.ndarray], suffix: str) 
 def cached_image(kind: str, method: bytes, inputs: list[np.ndarray], compute: Callable[[], np.ndarray]) -> np.ndarray:
     """`compute()`, a uint8 or uint16 image."""
     path = cache_file(kind, method, inputs, ".png")
-    if path.is_file() and (stored := cv2.imread(str(path), cv2.IMREAD_UNCHANGED)) is not None:
+    if path.is_file() and (stored := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)) is not None:
         return stored
     image = compute()
     with staged(path) as draft:

@@ -1,6 +1,7 @@
 """What every command does around its work. Nothing here imports TensorFlow."""
 
 import argparse
+import io
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -24,6 +25,8 @@ def count(text: str) -> int:
 
 def run_command(work: Callable[[], int | None]) -> NoReturn:
     """Exit with `work`'s status. What the user can put right is one line, with no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it lacks "→" and most alphabets
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(work())
     except (UserError, OSError) as error:

@@ -2,13 +2,15 @@
 
 import itertools
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from unittest import mock
 
 from data_prep.parallel import mapped
 from data_prep.sampling import Draw, Sample, Sampler
 
-with mock.patch.dict(os.environ):  # importing tensorpack overwrites TensorFlow's environment variables
+# Importing tensorpack overwrites TensorFlow's environment variables, and from Python 3.12 on warns of its docstrings.
+with mock.patch.dict(os.environ), warnings.catch_warnings(action="ignore", category=SyntaxWarning):
     from tensorpack.dataflow import BatchData, DataFlow
 
 

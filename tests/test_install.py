@@ -1,4 +1,7 @@
-"""The wheel, in an environment of its own, away from the checkout."""
+"""The wheel, in an environment of its own, away from the checkout, with freshly resolved versions.
+
+SCENEEDIT_WHEEL_PYTHON names another Python for it than the tests' own.
+"""
 
 import json
 import os
@@ -23,13 +26,13 @@ def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
 
     left_out = shutil.ignore_patterns(".*", "runs", "build", "tests", "*.egg-info", "__pycache__")
     shutil.copytree(ROOT, tmp_path / "source", ignore=left_out)
-    uv, commands = [sys.executable, "-m", "uv"], tmp_path / "clean" / "bin"
+    uv, commands = [sys.executable, "-m", "uv"], tmp_path / "clean" / ("Scripts" if os.name == "nt" else "bin")
     run(*uv, "build", "--wheel", "--python", sys.executable, "--out-dir", ".", "source")
     shutil.rmtree(tmp_path / "source")
-    run(*uv, "venv", "--python", sys.executable, "clean")
-    run(*uv, "pip", "install", "--python", commands / "python", *tmp_path.glob("*.whl"))
+    run(*uv, "venv", "--python", os.environ.get("SCENEEDIT_WHEEL_PYTHON", sys.executable), "clean")
+    run(*uv, "pip", "install", "--python", "clean", *tmp_path.glob("*.whl"))
 
-    (site,) = tmp_path.glob("clean/lib/*/site-packages")
+    (site,) = {folder.resolve() for folder in tmp_path.glob("clean/**/site-packages")}
     for package in ("data_prep", "editcore", "instamask", "objrm"):
         files = (file for file in (ROOT / package).rglob("*.*") if file.suffix != ".pyc")
         assert [file for file in files if not (site / file.relative_to(ROOT)).is_file()] == []
