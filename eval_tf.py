@@ -3,16 +3,14 @@
 import argparse
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from data_prep.commands import Parser, count, run_command
-from data_prep.environment import load_tensorflow
-from data_prep.errors import UserError
-from instamask.supervision import GROUP, GROUP_HELP, SUPERVISIONS
+from editbase.cli import Parser, count, run_command
+from editbase.errors import UserError
+from instamask.masks import GROUP_HELP, SUPERVISIONS
 
-Report = tuple[dict[str, Any], str]
-"""A result for `--json`, and the same for the terminal."""
-
+if TYPE_CHECKING:
+    from editcore.metrics.results import Report
 
 _FLAGS = {
     "kid": ((), ("data", "run", "checkpoint", "real", "fake")),
@@ -95,85 +93,15 @@ def _mistake(flags: argparse.Namespace) -> str | None:
     return None
 
 
-def mask_iou(flags: argparse.Namespace) -> Report:
-    from data_prep.readers import read_dataset
-    from instamask.masks import mask_source
-    from instamask.masks.evaluate import describe_masks, evaluate_masks
-
-    masks = mask_source(flags.supervision, flags.mask_run, GROUP if flags.group is None else flags.group)
-    dataset = read_dataset(flags.data, masks=True)
-    scores = evaluate_masks(dataset, masks, flags.classes, flags.split or dataset.measured_split)
-    result = {"supervision": flags.supervision} | scores
-    return result, describe_masks(result)
-
-
-def folder_kid(flags: argparse.Namespace) -> Report:
-    from data_prep.images import list_images
-
-    real, fake = list_images(flags.real), list_images(flags.fake)
-    load_tensorflow()
-    from editcore.metrics.folders import compare_folders, describe_distance
-    from editcore.metrics.inception import Inception
-
-    result = compare_folders(Inception(), real, fake, flags.seed)
-    return result, describe_distance(result)
-
-
-def kid(flags: argparse.Namespace) -> Report:
-    from data_prep.demo import DEMO
+def tables(flags: argparse.Namespace) -> "Report":
+    """The one measure that takes runs of both editors."""
+    from editbase.files import RUNS
+    from editcore.metrics.results import distinct_names, read_result
     from editcore.run import Run
-    from instamask.results import run_kid
-
-    run = Run.named_or_newest(flags.run, "translate")
-    result = run_kid(run, flags.data, flags.split, flags.checkpoint or "best", flags.seed, again=True)
-    from instamask.evaluate import describe_run
-
-    demo = "\nThis is the demo set: its figures say nothing about photos." * (result["asked"]["data"] == DEMO)
-    return result, f"{describe_run(result)}\nKID flatters, so look at the edits too: {run.evaluation}{demo}"
-
-
-def removal(flags: argparse.Namespace) -> Report:
-    from objrm.evaluate.results import removal_result
-    from objrm.evaluate.summary import describe_removal
-
-    _require_new_sheet(flags)
-    result = removal_result(flags, flags.run, again=True)
-    return result, describe_removal(result)
-
-
-def inpaint(flags: argparse.Namespace) -> Report:
-    from data_prep.check import require_photos
-    from data_prep.readers import read_dataset
-    from data_prep.records import shuffled
-    from editcore.run import Run
-
-    dataset = read_dataset(flags.data)
-    require_photos(photos := shuffled(dataset.select(flags.split or dataset.measured_split))[: flags.limit])
-    trained_apart = flags.run and Run(flags.run).description()["config"]["task"] == "inpaint"
-    _require_new_sheet(flags)
-    load_tensorflow()
-    from editcore.inpaint.config import InpaintConfig
-    from editcore.inpaint.evaluate import describe_fills, evaluate_fills
-    from editcore.inpaint.filler import Filler
-    from objrm.remover import Remover
-
-    filler = (
-        Filler.load(Run(flags.run).exported(InpaintConfig))
-        if trained_apart
-        else Remover.load(flags.run).two_stages.filler
-    )
-    result = evaluate_fills(filler, photos, flags.seed, flags.lpips, flags.sheet)
-    return result, describe_fills(result)
-
-
-def tables(flags: argparse.Namespace) -> Report:
-    from data_prep.files import RUNS
-    from editcore.comparison import distinct_names, read_result
-    from editcore.run import Run
-    from instamask.results import run_kid, run_mask_iou
-    from instamask.tables import Measured, compare_translations
-    from objrm.evaluate.results import removal_result
-    from objrm.evaluate.tables import removal_table
+    from instamask.evaluation.commands import run_kid, run_mask_iou
+    from instamask.evaluation.tables import Measured, compare_translations
+    from objrm.evaluation.commands import removal_result
+    from objrm.evaluation.summary import removal_table
 
     translations, masks, removals = [], [], {}
     tasks = [None if path.is_file() else Run(path).description()["config"]["task"] for path in flags.table]
@@ -196,24 +124,15 @@ def tables(flags: argparse.Namespace) -> Report:
     return {one.name: one.records for one in comparison.tables}, "\n".join(lines)
 
 
-def _require_new_sheet(flags: argparse.Namespace) -> None:
-    if flags.sheet and flags.sheet.exists():
-        raise UserError(f"{flags.sheet} exists: choose another --sheet.")
-
-
 def evaluate(flags: argparse.Namespace) -> None:
-    measures = {
-        "kid": folder_kid if flags.real else kid,
-        "mask_iou": mask_iou,
-        "removal": removal,
-        "inpaint": inpaint,
-        "table": tables,
-    }
-    result, text = measures[flags.measure](flags)
+    from editcore.metrics.results import write_result
+    from instamask.evaluation.commands import folder_kid, kid, mask_iou
+    from objrm.evaluation.commands import inpaint, removal
+
+    measures = {"kid": folder_kid if flags.real else kid, "mask_iou": mask_iou, "removal": removal, "inpaint": inpaint}
+    result, text = measures.get(flags.measure, tables)(flags)
     print(text)
     if flags.json:
-        from editcore.comparison import write_result
-
         write_result(flags.json, result)
 
 

@@ -10,15 +10,9 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11,<3.15",
-    packages=find_packages(include=["data_prep*", "editcore*", "instamask*", "objrm*"]),
+    packages=find_packages(include=["data_prep*", "editbase*", "editcore*", "instamask*", "objrm*"]),
     py_modules=["train_tf", "eval_tf", "sweep_tf"],
-    package_data={
-        "editcore": ["*.jinja"],
-        "editcore.inpaint": ["*.safetensors"],
-        "instamask": ["weights/*.safetensors"],
-        "objrm.study": ["*.jinja"],
-        "objrm": ["weights/*.safetensors"],
-    },
+    package_data={"": ["*.jinja", "*.safetensors"]},
     install_requires=[
         "filelock>=3.12",
         "huggingface_hub>=1.0",

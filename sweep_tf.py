@@ -11,14 +11,53 @@ from pathlib import Path
 
 import eval_tf
 import train_tf
-from data_prep.commands import Parser, run_command
-from data_prep.errors import Unannotated, UserError, unknown
-from instamask import sweeps as translation
-from objrm import sweeps as removal
+from editbase.cli import Parser, run_command
+from editbase.errors import Unannotated, UserError, unknown
+from instamask.masks import SUPERVISIONS
+
+_ABLATION = {
+    "instagan": "discriminator.relativistic=false discriminator.scales=1 loss.cycle=10 loss.feature_matching=0",
+    "relativistic": "discriminator.scales=1 loss.cycle=10 loss.feature_matching=0",
+    "multi-scale": "loss.cycle=10 loss.feature_matching=0",
+    "no-rgb-cycle": "loss.feature_matching=0",
+    "feature-matching": "feature_decay=0",
+}
+
+_TRANSLATION_SWEEPS = {
+    "supervision": {name: f"--supervision {name}" for name in SUPERVISIONS},
+    "ablation": {name: f"--set {changes}" for name, changes in _ABLATION.items()} | {"moving-average": ""},
+    "variants": {
+        "mask-discriminator": "--set loss.mask_gan=1",
+        "fourth-channel": "--set model=fourth_channel",
+        "attention": "--supervision none --set model=attention",
+    },
+}
+"""Gokaslan's experiments: each row's name, and its flags for `train_tf.py`."""
+
+_JOINT = "--set edit=pixels inpainter.training=alternating"
+_PLAIN = "loss.style=0 loss.variation=0"
+
+_REMOVAL_SWEEPS = {
+    "priors": {
+        "none": "--prior none",
+        "boxes": "--prior boxes",
+        "pascal-10": "--prior pascal --prior-count 10",
+        "pascal-100": "--prior pascal --prior-count 100",
+        "pascal": "--prior pascal",
+    },
+    "inpainter": {
+        "plain": f"{_JOINT} inpainter.buffer=false inpainter.critic=global {_PLAIN}",
+        "buffer": f"{_JOINT} inpainter.critic=global {_PLAIN}",
+        "local-critic": f"{_JOINT} {_PLAIN}",
+        "tv-and-style": _JOINT,
+    },
+    "joint": {"apart": "--set edit=pixels inpainter.training=first", "joint": _JOINT},
+}
+"""Shetty's tables, likewise."""
 
 SWEEPS = {
     name: {row: ["--task", task, *flags.split()] for row, flags in rows.items()}
-    for task, sweeps in (("translate", translation.SWEEPS), ("remove", removal.SWEEPS))
+    for task, sweeps in (("translate", _TRANSLATION_SWEEPS), ("remove", _REMOVAL_SWEEPS))
     for name, rows in sweeps.items()
 }
 _TABLE_FLAGS = ("mask_data", "judge", "limit")
@@ -33,7 +72,7 @@ def parse_flags() -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument("--judge", metavar="RUN", help="a --task judge run, which a removal sweep needs")
     parser.add_argument("--limit", metavar="N", help="measure removals on N of the photos")
     flags, shared = parser.parse_known_args()
-    if (flags.sweep in removal.SWEEPS) != bool(flags.judge):
+    if (flags.sweep in _REMOVAL_SWEEPS) != bool(flags.judge):
         parser.error(f"the sweep {flags.sweep} {'takes no' if flags.judge else 'needs'} --judge")
     if taken := {"--run", "--task"}.intersection(word.partition("=")[0] for word in shared):
         parser.error(f"a sweep chooses {' and '.join(sorted(taken))} itself")
@@ -62,12 +101,14 @@ def sweep(flags: argparse.Namespace, shared: list[str]) -> int:
 
 def _plan(commands: dict[str, list[str]], *, strict: bool) -> tuple[list[str], list[str]]:
     """The rows still to train, and those that the data does not allow. Any other mistake stops the whole sweep."""
+    from editcore.training.command import plan
+
     waiting: list[str] = []
     left_out: list[str] = []
     for row, command in commands.items():
         flags = train_tf.parse_flags(command)
         try:
-            config, _, run = train_tf.plan(flags)
+            config, _, run = plan(flags)
         except Unannotated as error:
             if strict or len(left_out) == len(commands) - 1:
                 raise

@@ -1,34 +1,19 @@
 """Train a translator, a remover or one of their helper networks. The same command again continues the run."""
 
 import argparse
-import importlib
-import math
-import time
-from typing import TYPE_CHECKING
 
-from data_prep.commands import Parser, run_command
-from data_prep.environment import give_each_lane_a_core, load_tensorflow
-from data_prep.errors import UserError, unknown
-from instamask.supervision import SUPERVISIONS
-
-if TYPE_CHECKING:
-    from data_prep.records import Dataset
-    from editcore.config import RunConfig
-    from editcore.run import Run
+from editbase.cli import Parser, run_command
+from instamask.masks import SUPERVISIONS
 
 TASKS = {
-    "translate": "instamask",
-    "remove": "objrm",
-    "grabcut": "instamask.grabcut",
-    "coseg": "instamask.coseg",
-    "inpaint": "editcore.inpaint",
-    "judge": "objrm.judge",
+    "translate": ("instamask.config", "instamask.training.task"),
+    "remove": ("objrm.config", "objrm.training.task"),
+    "grabcut": ("editcore.segment.grabcut.config", "editcore.segment.grabcut.task"),
+    "coseg": ("editcore.segment.coseg.config", "editcore.segment.coseg.task"),
+    "inpaint": ("editcore.inpaint.config", "editcore.inpaint.task"),
+    "judge": ("objrm.evaluation.judge.config", "objrm.evaluation.judge.task"),
 }
-"""Each task's package has a `config` module with `PRESETS` and their `DEMO_CHANGES`, and a `trainer` with `prepare`."""
-_SETTING_FLAGS = (
-    *("data", "seed", "supervision", "source", "target", "mask_run"),
-    *("classes", "prior", "prior_data", "prior_count"),
-)
+"""Each task's two modules: one with its `PRESETS` and their `DEMO_CHANGES`, and one with `prepare`."""
 
 
 def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
@@ -53,6 +38,7 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     remove.add_argument("--prior-data", metavar="VOC", help="a dataset whose masks, without its photos, are the prior")
     remove.add_argument("--prior-count", type=int, metavar="N", help="masks a class (default: all)")
     flags = parser.parse_args(arguments)
+    flags.config_module, flags.task_module = TASKS[flags.task]
     if flags.prior_data and not flags.prior:
         flags.prior = "pascal"
     for name in ("steps", "minutes"):
@@ -61,69 +47,10 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     return flags
 
 
-def make_config(flags: argparse.Namespace) -> "RunConfig":
-    """The preset; then what the demo set changes, if it is used; then the flags and `--set`, and what they imply."""
-    from data_prep.demo import DEMO
-    from editcore.config import parse_assignments
-
-    module = importlib.import_module(f"{TASKS[flags.task]}.config")
-    if flags.preset not in module.PRESETS:
-        raise unknown("preset", flags.preset, module.PRESETS)
-    preset = module.PRESETS[flags.preset]
-    demo = {} if flags.data is not None else module.DEMO_CHANGES.get(flags.preset, {}) | {"data": DEMO}
-    changes = {}
-    for key in _SETTING_FLAGS:
-        if (value := getattr(flags, key)) is not None:
-            if key not in preset.flat():
-                raise UserError(f"--task {flags.task} takes no --{key.replace('_', '-')}.")
-            changes[key] = value
-    changes |= parse_assignments(flags.set)
-    return preset.changed(demo | preset.implied(changes) | changes).anchored()
-
-
-def plan(flags: argparse.Namespace) -> tuple["RunConfig", "Dataset", "Run"]:
-    """Everything that can be checked without TensorFlow."""
-    from data_prep.files import RUNS
-    from data_prep.readers import read_dataset
-    from editcore.run import Run
-
-    config = make_config(flags)
-    dataset = read_dataset(config.data, masks=config.needs_masks)
-    config = config.completed(dataset)
-    config.check(dataset)
-    run = Run(flags.run or RUNS / config.run_name)
-    run.require_free_for(config)
-    return config, dataset, run
-
-
-def train(flags: argparse.Namespace) -> None:
-    deadline = time.monotonic() + 60 * (flags.minutes or math.inf)
-    config, dataset, run = plan(flags)
-    if flags.data is None:
-        print("No --data: using the demo set, pictures drawn by code. Its figures say nothing about photos.")
-    if flags.dry_run:
-        print(
-            *(f"{key} = {value!r}" for key, value in config.flat().items()), f"Would train in {run.folder}.", sep="\n"
-        )
-        return
-
-    from editcore.cluster import Worker
-
-    if chief := Worker.find().is_chief:
-        run.require_idle()
-    give_each_lane_a_core(config.LANES)
-    load_tensorflow()
-    from editcore.devices import Devices
-    from editcore.loop import Trainer
-
-    devices = Devices.find(config.precision)
-    trainer = importlib.import_module(f"{TASKS[flags.task]}.trainer")
-    Trainer(trainer.prepare(config, dataset), config, run, devices).train(flags.steps, deadline)
-    print(f"Done. See {run.report_file}." if chief else "Done. The chief has the run folder.")
-
-
 def main() -> None:
     flags = parse_flags()
+    from editcore.training.command import train
+
     run_command(lambda: train(flags))
 
 

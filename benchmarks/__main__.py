@@ -9,11 +9,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks import editing, scale, scoring, training
-from benchmarks.material import Material
+from benchmarks.inputs import Inputs
 from benchmarks.measure import NotHere, Row
-from data_prep.commands import Parser, run_command
-from data_prep.files import staged
-from data_prep.tables import table
+from editbase.cli import Parser, run_command
+from editbase.files import atomic_path
+from editbase.tables import table
 
 SECTIONS = {
     "steps": training.paper_steps,
@@ -44,10 +44,10 @@ def benchmark(flags: argparse.Namespace) -> None:
         print("No --data: using the demo set. Its timings are a rough guide, and its IoUs none.", file=sys.stderr)
     rows: list[Row] = []
     with tempfile.TemporaryDirectory() as work:
-        material = Material(flags.data, Path(work), flags.run)
+        inputs = Inputs(flags.data, Path(work), flags.run)
         for section in flags.only:
             try:
-                for row in SECTIONS[section](material):
+                for row in SECTIONS[section](inputs):
                     print(f"{row.name}: {row.ratio:.2f}", file=sys.stderr)
                     rows.append(row)
             except ModuleNotFoundError as error:
@@ -55,7 +55,7 @@ def benchmark(flags: argparse.Namespace) -> None:
             except NotHere as reason:
                 print(f"Left out of {section}: it needs {reason}.", file=sys.stderr)
             if flags.json:
-                with staged(flags.json) as draft:
+                with atomic_path(flags.json) as draft:
                     draft.write_text(json.dumps(list(map(asdict, rows)), indent=2) + "\n")
     print(table(["row", "figure", "against", "ratio", "target", "met", "note"], list(map(_cells, rows))))
 

@@ -7,30 +7,30 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.material import LARGE, SMALL, Material
+from benchmarks.inputs import LARGE, SMALL, Inputs
 from benchmarks.measure import Row, isolated
 
 _FOLDER, _LARGE_PHOTOS = 25, 4
 
 
-def commands(material: Material) -> Iterator[Row]:
-    source, target = material.pair
+def commands(inputs: Inputs) -> Iterator[Row]:
+    source, target = inputs.pair
     removal, translation = (
         ["objrm", "remove"],
-        ["instamask", "translate", "--run", str(material.translator), "--to", target],
+        ["instamask", "translate", "--run", str(inputs.translator), "--to", target],
     )
     for name, command, unaided, subject in (
         ("objrm remove", removal, ["--classes", "person"], "person"),
         ("instamask translate", translation, [], source),
     ):
-        few = material.folder(subject, material.examples(subject, _FOLDER), SMALL)
-        large = material.folder(subject, material.examples(subject, _LARGE_PHOTOS), LARGE)
+        few = inputs.folder(subject, inputs.examples(subject, _FOLDER), SMALL)
+        large = inputs.folder(subject, inputs.examples(subject, _LARGE_PHOTOS), LARGE)
         for masked in (False, True):
             title = f"{name} --mask" if masked else name
             (times, _), (large_times, peak) = (
                 _run(
                     [*command, str(folder / "photos"), *(["--mask", str(folder / "masks")] if masked else unaided)],
-                    material.work,
+                    inputs.work,
                 )
                 for folder in (few, large)
             )
@@ -42,12 +42,12 @@ def commands(material: Material) -> Iterator[Row]:
             yield Row.cost(f"{title}, 12 MP, cold", large_times[0], 12, "s")
 
 
-def interfaces(material: Material) -> Iterator[Row]:
+def interfaces(inputs: Inputs) -> Iterator[Row]:
     """One photo after another, with no files."""
-    source, target = material.pair
-    for name, subject, arguments in (("remover", "person", ()), ("translator", source, (material.translator, target))):
-        folder = material.folder(subject, material.examples(subject, _FOLDER), SMALL)
-        rates = isolated(f"ours.editing.{name}", folder, material.work / f"{name}-model", *arguments)
+    source, target = inputs.pair
+    for name, subject, arguments in (("remover", "person", ()), ("translator", source, (inputs.translator, target))):
+        folder = inputs.folder(subject, inputs.examples(subject, _FOLDER), SMALL)
+        rates = isolated(f"ours.editing.{name}", folder, inputs.work / f"{name}-model", *arguments)
         for interface, rate in zip(("Python", "SavedModel"), rates, strict=True):
             yield Row.rate(f"{name}{' with masks' * bool(arguments)}, {interface}, 640 x 480", rate, 3, "photos/s")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from data_prep.environment import load_tensorflow
+from editbase.environment import load_tensorflow
 
 
 class NotHere(Exception):

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.material import Material
+from benchmarks.inputs import Inputs
 from benchmarks.measure import Row, empty_cache, isolated
-from data_prep.geometry import resized
+from data_prep.geometry import iou, resize_area
 from data_prep.images import read_photo
 from data_prep.records import Box, Record
-from instamask.masks.evaluate import PAPER_CLASSES
-from instamask.protocol import iou
+from instamask.evaluation.mask_iou import PAPER_CLASSES
 
 _LONGER_SIDE, _OF_EACH_CLASS = 640, 2
 _KID_PHOTOS = 1000
@@ -26,9 +25,9 @@ class Boxed(NamedTuple):
     truth: np.ndarray
 
 
-def box_to_mask(material: Material) -> Iterator[Row]:
-    names = PAPER_CLASSES if material.data else material.pair
-    photos = [_boxed(record, name) for name in names for record in material.outlined(name)[:_OF_EACH_CLASS]]
+def box_to_mask(inputs: Inputs) -> Iterator[Row]:
+    names = PAPER_CLASSES if inputs.data else inputs.pair
+    photos = [_boxed(record, name) for name in names for record in inputs.outlined(name)[:_OF_EACH_CLASS]]
     ours, our_iou = isolated("ours.scoring.masks", "grabcut", photos)
     for name, target, call in (
         ("OpenCV", 2, ("ours.scoring.masks", "grabcut-classic")),
@@ -45,11 +44,11 @@ def _boxed(record: Record, name: str) -> Boxed:
     photo = read_photo(record.path).pixels
     scale = _LONGER_SIDE / max(photo.shape[:2])
     size = [round(scale * side) for side in photo.shape[:2]]
-    truth = resized(255 * (record.mask(name, *photo.shape[:2]) == 1).astype(np.uint8), *size) > 127
+    truth = resize_area(255 * (record.mask(name, *photo.shape[:2]) == 1).astype(np.uint8), *size) > 127
     boxes = [
         (scale * x0, scale * y0, scale * x1, scale * y1) for x0, y0, x1, y1 in (i.box for i in record.objects(name))
     ]
-    return Boxed(resized(photo, *size), boxes, truth)
+    return Boxed(resize_area(photo, *size), boxes, truth)
 
 
 def masked(
@@ -66,12 +65,12 @@ def masked(
     )
 
 
-def kid(material: Material) -> Iterator[Row]:
+def kid(inputs: Inputs) -> Iterator[Row]:
     """Half the photos stand for the real ones. Each side reads the files, and has its network loaded."""
-    paths = list(islice(cycle(record.path for record in material.masked.records), _KID_PHOTOS))
+    paths = list(islice(cycle(record.path for record in inputs.masked.records), _KID_PHOTOS))
     real, fake = paths[: _KID_PHOTOS // 2], paths[_KID_PHOTOS // 2 :]
     theirs, their_kid = isolated("peers.kid.kid", real, fake)
-    with empty_cache(material.work / "kid-cache"):
+    with empty_cache(inputs.work / "kid-cache"):
         first, again, our_kid = isolated("ours.scoring.kid", real, fake)
     if not math.isclose(our_kid, their_kid, abs_tol=1e-4):
         raise RuntimeError(f"KID is {our_kid}, but {their_kid} by the baseline.")

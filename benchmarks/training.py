@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import eval_tf
-from benchmarks.material import Material
+from benchmarks.inputs import Inputs
 from benchmarks.measure import NotHere, Row, empty_cache, isolated, seconds
 from benchmarks.scale import coco_of_size
 from data_prep.demo import write_demo
@@ -22,9 +22,9 @@ STEPS: dict[str, dict[str, Any]] = {
 """The published networks and losses, on smaller batches. The remover's figure is for a step of each of its turns."""
 
 
-def paper_steps(material: Material) -> Iterator[Row]:
+def paper_steps(inputs: Inputs) -> Iterator[Row]:
     """A step's time does not depend on what the pictures show."""
-    write_demo(data := material.work / "few", train=8, val=2)
+    write_demo(data := inputs.work / "few", train=8, val=2)
     bfloat16 = isolated("ours.training.precision") == "bfloat16"
     for task, changes in STEPS.items():
         size = changes.get("size") or changes["sizes"]
@@ -38,29 +38,29 @@ def paper_steps(material: Material) -> Iterator[Row]:
         yield Row.cost(f"paper step, {task}, against PyTorch with {tuning}", ours, tuned, "s")
 
 
-def gpu_step(material: Material) -> Iterator[Row]:
+def gpu_step(inputs: Inputs) -> Iterator[Row]:
     if not isolated("ours.training.has_gpu"):
         raise NotHere("a GPU")
-    write_demo(data := material.work / "few-for-gpu", train=8, val=2)
+    write_demo(data := inputs.work / "few-for-gpu", train=8, val=2)
     step, _ = isolated("ours.training.step_seconds", "translate", data, {"batch_size": 8, "supervision": "box"}, True)
     yield Row.rate("paper step, translate, on a GPU at 200 px", 8 / step, 140, "pairs/s")
 
 
-def recipe(material: Material) -> Iterator[Row]:
+def recipe(inputs: Inputs) -> Iterator[Row]:
     """The default command, from an empty cache to its export."""
-    if not material.data or isolated("ours.training.precision") != "bfloat16":
+    if not inputs.data or isolated("ours.training.precision") != "bfloat16":
         raise NotHere("--data, and a CPU with bfloat16")
-    with empty_cache(material.work / "recipe-cache"):
-        minutes = seconds(lambda: material.train("recipe", *material.translation)) / 60
-    flags = ["--kid", "--run", str(material.work / "recipe"), "--json", str(result := material.work / "recipe.json")]
+    with empty_cache(inputs.work / "recipe-cache"):
+        minutes = seconds(lambda: inputs.train("recipe", *inputs.translation)) / 60
+    flags = ["--kid", "--run", str(inputs.work / "recipe"), "--json", str(result := inputs.work / "recipe.json")]
     subprocess.run([sys.executable, eval_tf.__file__, *flags], check=True, stdout=sys.stderr)
     yield Row.cost("giraffe and sheep, time", minutes, 25, "min")
     yield Row.cost("giraffe and sheep, KID x 100", 100 * json.loads(result.read_bytes())["kid"], 3, "")
 
 
-def feeding(material: Material) -> Iterator[Row]:
-    removal = ["--task", "remove", "--data", str(coco_of_size(material, 500))]
-    for task, flags, steps in (("translate", material.translation, 5), ("remove", removal, 50)):
+def feeding(inputs: Inputs) -> Iterator[Row]:
+    removal = ["--task", "remove", "--data", str(coco_of_size(inputs, 500))]
+    for task, flags, steps in (("translate", inputs.translation, 5), ("remove", removal, 50)):
         share, rate = isolated("ours.training.feed", flags, steps)
         yield Row.cost(f"waiting for data, {task}", 100 * share, 5, "%")
         yield Row.rate(f"feeding, {task}", rate, 1000, "samples/s")

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from data_prep.commands import Parser, run_command
+from editbase.cli import Parser, run_command
 
 
 def parse_flags() -> argparse.Namespace:
@@ -22,9 +22,9 @@ def parse_flags() -> argparse.Namespace:
 
 def check(flags: argparse.Namespace) -> int:
     from data_prep.check import counts_table, faults, preview
-    from data_prep.files import RUNS, folder_name, require_writable
     from data_prep.images import Photo, write_photo
     from data_prep.readers import read_dataset
+    from editbase.files import RUNS, folder_name, require_writable
 
     dataset = read_dataset(flags.data)
     sheet = flags.sheet or RUNS / "previews" / f"{folder_name(dataset.root.resolve().stem)}.png"

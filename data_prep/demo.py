@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from pycocotools import mask as rle
 
-from data_prep.files import cache_folder, staged
-from data_prep.geometry import bounding_box, resized
+from data_prep.geometry import bounding_box, resize_area
 from data_prep.images import Photo, write_photo
+from editbase.files import atomic_path, cache_folder
 
 DEMO = "<demo>"
 CLASSES = ("longneck", "puffball")
@@ -21,7 +21,7 @@ _FINE = 3  # drawn this many times larger, for smooth edges
 def demo_folder() -> Path:
     folder = cache_folder() / "demo-set-1"
     if not folder.exists():
-        with staged(folder) as draft:
+        with atomic_path(folder) as draft:
             write_demo(draft)
     return folder
 
@@ -32,18 +32,18 @@ def write_demo(folder: Path, train: int = 48, val: int = 12, seed: int = 0) -> N
     (folder / "annotations").mkdir(parents=True)
     for split, count in (("train", train), ("val", val)):
         images: list[dict[str, Any]] = []
-        notes: list[dict[str, Any]] = []
+        annotations: list[dict[str, Any]] = []
         for number in range(2 * count):
             pixels, mask = _scene(rng, CLASSES[number % 2])
             name = f"demo-{split}-{number:03d}.png"
             write_photo(folder / split / name, Photo(pixels))
             images.append({"id": number, "file_name": name, "width": _SIZE, "height": _SIZE})
-            notes.append({"id": number, "image_id": number, "category_id": number % 2 + 1, **_annotation(mask)})
+            annotations.append({"id": number, "image_id": number, "category_id": number % 2 + 1, **_annotation(mask)})
         document = {
             "info": {"description": "sceneedit's demo set: drawn by code, not photographed"},
             "categories": [{"id": number, "name": name} for number, name in enumerate(CLASSES, start=1)],
             "images": images,
-            "annotations": notes,
+            "annotations": annotations,
         }
         (folder / "annotations" / f"instances_{split}.json").write_text(json.dumps(document))
 
@@ -80,10 +80,10 @@ def _scene(rng: np.random.Generator, creature: str) -> tuple[np.ndarray, np.ndar
     rows, columns = np.mgrid[:side, :side] / side
     horizon = rng.uniform(0.35, 0.55) + 0.04 * np.sin(rng.uniform(3, 8) * columns + rng.uniform(0, 6))
     sky = rng.normal((135, 185, 235), 10) + 70 * rows[..., None]
-    meadow = rng.normal((85, 150, 70), 12) + resized(rng.normal(0, 6, (12, 12)), side, side)[..., None]
+    meadow = rng.normal((85, 150, 70), 12) + resize_area(rng.normal(0, 6, (12, 12)), side, side)[..., None]
     pen = _Pen(np.where((rows < horizon)[..., None], sky, meadow).clip(0, 255).astype(np.uint8), rng)
     (_longneck if creature == "longneck" else _puffball)(pen, rng)
-    return resized(pen.picture, _SIZE, _SIZE), resized(pen.mask, _SIZE, _SIZE) > 127
+    return resize_area(pen.picture, _SIZE, _SIZE), resize_area(pen.mask, _SIZE, _SIZE) > 127
 
 
 def _longneck(pen: _Pen, rng: np.random.Generator) -> None:

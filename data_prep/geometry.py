@@ -1,6 +1,6 @@
 """Boxes, windows and resizing on NumPy images."""
 
-import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,15 +25,6 @@ def bounding_box(mask: np.ndarray) -> Window:
     return x, y, x + width, y + height
 
 
-def pixel_window(box: Box, height: int, width: int) -> Window:
-    """The photo's pixels nearest to `box`: at least one if the box touches the photo, and else none."""
-    x0, y0, x1, y1 = max(box[0], 0), max(box[1], 0), min(box[2], width), min(box[3], height)
-    if x1 <= x0 or y1 <= y0:
-        return 0, 0, 0, 0
-    left, top = min(round(x0), math.ceil(x1) - 1), min(round(y0), math.ceil(y1) - 1)
-    return left, top, max(round(x1), left + 1), max(round(y1), top + 1)
-
-
 def largest_cover(record: Record) -> float:
     """The largest share of a photo that the boxes of one class cover, crowds aside."""
     if not (boxed := [instance for instance in record.instances if not instance.crowd]):
@@ -41,12 +32,12 @@ def largest_cover(record: Record) -> float:
     size = photo_size(record.path)
     covers = {name: np.zeros(size, bool) for name in {instance.name for instance in boxed}}
     for instance in boxed:
-        x0, y0, x1, y1 = pixel_window(instance.box, *size)
+        x0, y0, x1, y1 = pixel_windows(np.array(instance.box), np.array(size)).astype(int)
         covers[instance.name][y0:y1, x0:x1] = True
     return max(float(cover.mean()) for cover in covers.values())
 
 
-def cut(image: np.ndarray, window: Window) -> np.ndarray:
+def crop_padded(image: np.ndarray, window: Window) -> np.ndarray:
     """The window's pixels. Past the photo they are zero."""
     (x0, y0, x1, y1), (height, width) = window, image.shape[:2]
     inside = image[max(y0, 0) : y1, max(x0, 0) : x1]
@@ -55,13 +46,34 @@ def cut(image: np.ndarray, window: Window) -> np.ndarray:
     )
 
 
-def resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Anti-aliased when shrinking, and bicubic when enlarging."""
+def resize_area(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """By area averaging, which anti-aliases. To enlarge, it is bicubic."""
     shrinks = height * width < image.shape[0] * image.shape[1]
     return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
 
 
-def shrunk(image: np.ndarray, shorter_side: int) -> np.ndarray:
-    """`image` with its shorter side no longer than `shorter_side`."""
-    scale = shorter_side / min(image.shape[:2])
-    return resized(image, round(image.shape[0] * scale), round(image.shape[1] * scale)) if scale < 1 else image
+def iou(first: np.ndarray, second: np.ndarray) -> float:
+    """Of two boolean masks. Two empty ones agree."""
+    union = np.count_nonzero(first | second)
+    return float(np.count_nonzero(first & second) / union) if union else 1.0
+
+
+def pixel_windows(boxes: Any, size: Any, ops: Any = np) -> Any:
+    """The pixels nearest to float `boxes` [..., 4], in a photo whose height and width are `size`. Floats too.
+
+    A box that touches the photo keeps at least one pixel, and any other has none. In a graph, `ops` is `keras.ops`.
+    """
+    first, last = (ops.clip(corner, 0, size[::-1]) for corner in (boxes[..., :2], boxes[..., 2:]))
+    start = ops.minimum(ops.round(first), ops.ceil(last) - 1)
+    windows = ops.concatenate([start, ops.maximum(ops.round(last), start + 1)], axis=-1)
+    return ops.where(ops.all(last > first, axis=-1, keepdims=True), windows, 0.0)
+
+
+def scaled_size(image: np.ndarray, scale: float) -> tuple[int, int]:
+    """Its height and width times `scale`, and at least 1."""
+    return max(round(image.shape[0] * scale), 1), max(round(image.shape[1] * scale), 1)
+
+
+def size_within(image: np.ndarray, shorter_side: int) -> tuple[int, int]:
+    """Its height and width, scaled down if need be to that shorter side."""
+    return scaled_size(image, min(shorter_side / min(image.shape[:2]), 1))

@@ -13,15 +13,12 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
 
-from data_prep.errors import UserError
-from data_prep.files import staged
-from data_prep.records import VOID
+from editbase.errors import UserError
+from editbase.files import atomic_path
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".jfif", ".gif", ".avif", ".heic")
-MOST_PIXELS = 250_000_000
+MAX_PIXELS = 250_000_000
 """Of a photo. The largest cameras make 200 million."""
-MOST_NUMBERS = 127
-"""A mask whose values stay within this may number its objects."""
 _SAVE_OPTIONS: dict[str, dict[str, Any]] = {
     ".jpg": {"quality": 95},
     ".webp": {"lossless": True},
@@ -31,7 +28,7 @@ _TO_OPENCV = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}
 _PNG_HEADER = 33  # bytes
 
 # Pillow's own guard would stop below the largest cameras.
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
@@ -72,7 +69,7 @@ def list_images(path: Path) -> list[Path]:
 
 
 def read_photo(path: Path) -> Photo:
-    with _upright(path) as image:
+    with opened_upright(path) as image:
         profile = image.info.get("icc_profile")
         if image.mode == "CMYK" and profile:
             converted = ImageCms.profileToProfile(
@@ -112,7 +109,7 @@ def verify_photo(path: Path) -> None:
         image.load()
 
 
-def upright(stored: np.ndarray, orientation: int) -> np.ndarray:
+def apply_orientation(stored: np.ndarray, orientation: int) -> np.ndarray:
     """An array that lies as a photo with this EXIF orientation is stored, turned as that photo is shown."""
     turned = stored.swapaxes(0, 1) if orientation > 4 else stored
     return np.ascontiguousarray(np.flip(turned, ((), 1, (0, 1), 0)[(orientation - 1) % 4]))
@@ -124,48 +121,11 @@ def require_rgb(image: np.ndarray) -> None:
         raise UserError(f"The image must be an RGB uint8 array of shape (height, width, 3), not {found}.")
 
 
-def checked_mask(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
-    """A caller's mask for `image`, as two-dimensional `mask_levels`."""
-    if np.shape(mask) not in (image.shape[:2], (*image.shape[:2], 1)):
-        raise UserError(
-            f"The mask's shape is {np.shape(mask)}, but the photo's height and width are {image.shape[:2]}."
-        )
-    return mask_levels(np.asarray(mask)).reshape(image.shape[:2])
-
-
-def read_mask(path: Path) -> np.ndarray:
-    """A 0/1, 0/255, colour, palette or alpha mask as uint8, 0 on the background. Objects keep any numbers."""
-    with _upright(path) as image:
-        if image.mode == "P" and not any((image.getpalette() or [])[:3]) and "transparency" not in image.info:
-            numbers = np.asarray(image)
-            numbered = np.where(numbers == VOID, 0, numbers).astype(np.uint8)
-            return numbered if numbered.any() else numbers
-        if image.has_transparency_data and (alpha := np.asarray(image.convert("RGBA"))[..., 3]).min() == 0:
-            return mask_levels(alpha > alpha.max() / 2)
-        if image.format == "JPEG":  # its noise must not pass for objects' numbers
-            return _cut(np.asarray(image.convert("RGB")).max(axis=-1))
-        if image.mode in ("1", "L", "F") or image.mode.startswith("I"):
-            return mask_levels(np.asarray(image))
-        colours = np.asarray(image.convert("RGB"))
-        return _cut(colours.max(axis=-1)) if np.ptp(colours, axis=-1).any() else colours[..., 0]
-
-
-def mask_levels(mask: np.ndarray) -> np.ndarray:
-    """A mask of any dtype as uint8. Integers that fit stay as they are; others are cut at half the largest."""
-    if mask.dtype.kind in "iu" and mask.min() >= 0 and mask.max() <= 255:
-        return mask.astype(np.uint8)
-    return _cut(mask)
-
-
-def _cut(mask: np.ndarray) -> np.ndarray:
-    return 255 * (mask > max(mask.max() / 2, 0)).astype(np.uint8)
-
-
 def write_photo(path: Path, photo: Photo) -> None:
     """The format is the suffix's. JPEG has no alpha."""
     keeps_alpha = photo.alpha is not None and path.suffix != ".jpg"
     pixels = np.dstack([photo.pixels, np.asarray(photo.alpha)]) if keeps_alpha else photo.pixels
-    with staged(path) as draft:
+    with atomic_path(path) as draft:
         if path.suffix == ".png":
             _write_png(draft, pixels, photo.profile)
         else:
@@ -183,12 +143,8 @@ def _write_png(path: Path, pixels: np.ndarray, profile: bytes | None) -> None:
         file.write(encoded[_PNG_HEADER:])
 
 
-def write_mask(path: Path, mask: np.ndarray) -> None:
-    write_photo(path, Photo(mask.astype(bool).astype(np.uint8) * 255))
-
-
 @contextmanager
-def _upright(path: Path) -> Iterator[Image.Image]:
+def opened_upright(path: Path) -> Iterator[Image.Image]:
     with opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
         yield image
@@ -197,11 +153,11 @@ def _upright(path: Path) -> Iterator[Image.Image]:
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
     """Whatever goes wrong in reading it becomes a `UserError` that names it."""
-    too_large = f"Cannot read {path}: it has over {MOST_PIXELS:,} pixels, which is the limit."
+    too_large = f"Cannot read {path}: it has over {MAX_PIXELS:,} pixels, which is the limit."
     try:
         # Given a name, Pillow would map a raw TIFF into memory, and scramble one that is stored on its side.
         with path.open("rb") as file, Image.open(file) as image:
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError as error:

@@ -10,13 +10,13 @@ from typing import Protocol
 
 import numpy as np
 
-from data_prep.errors import UserError, unknown
+from editbase.errors import UserError, unknown
 
 Box = tuple[float, float, float, float]
 """x0, y0, x1, y1 in pixels; the whole of a photo is (0, 0, width, height)."""
 
 VOID = 255
-"""In a drawn outline: a pixel that its annotator left undecided."""
+"""In a decoded mask: a pixel that its annotator left undecided."""
 
 NO_CLASS = "none"
 """As a label or a folder's name: the photo shows none of the classes."""
@@ -28,11 +28,11 @@ SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "
 """By the names that people give them."""
 
 
-class Outline(Protocol):
+class Segmentation(Protocol):
     """A human mask, kept in its file's compact form until it is needed."""
 
     def draw(self, height: int, width: int) -> np.ndarray:
-        """uint8: 1 on the object, 0 off it, and `VOID`."""
+        """uint8 [height, width]: 1 on the object, 0 off it, and `VOID`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Instance:
 
     name: str
     box: Box
-    outline: Outline | None = None
+    segmentation: Segmentation | None = None
     crowd: bool = False
 
 
@@ -60,15 +60,15 @@ class Record:
         return [instance for instance in self.instances if instance.name == name]
 
     def has_masks(self, name: str) -> bool:
-        """Whether the photo shows a class, and people outlined every object of it."""
+        """Whether the photo shows a class, and every object of it has a human mask."""
         objects = self.objects(name)
-        return bool(objects) and all(instance.outline for instance in objects)
+        return bool(objects) and all(instance.segmentation for instance in objects)
 
     def mask(self, name: str, height: int, width: int) -> np.ndarray:
-        """All of a class's outlines as one: 1 on the objects, 0 off them, and `VOID`."""
+        """All of a class's masks as one, uint8 [height, width]: 1 on the objects, 0 off them, and `VOID`."""
         mask = np.zeros((height, width), np.uint8)
-        for outline in filter(None, (instance.outline for instance in self.objects(name))):
-            drawn = outline.draw(height, width)
+        for segmentation in filter(None, (instance.segmentation for instance in self.objects(name))):
+            drawn = segmentation.draw(height, width)
             mask = np.where((mask == 1) | (drawn == 0), mask, drawn)
         return mask
 
@@ -94,7 +94,7 @@ class Dataset:
         if any(record.split != "train" for record in self.records):
             return self
         counts, strata = Counter(name for r in self.records for name in r.labels), defaultdict(list)
-        for record in shuffled(self.records):
+        for record in in_hash_order(self.records):
             strata[min(record.labels, key=lambda name: (counts[name], name), default=NO_CLASS)].append(record.path)
         val = {
             path for paths in strata.values() for path in paths[: max(min(len(paths) // 5, 2), round(len(paths) / 10))]
@@ -130,12 +130,12 @@ class Dataset:
         return [r for r in self.records if split in (None, r.split) and (name is None or name in r.labels)]
 
 
-def shuffled(records: Iterable[Record]) -> list[Record]:
+def in_hash_order(records: Iterable[Record]) -> list[Record]:
     """In the order of a hash of the file names, which is the same for every seed and machine."""
     return sorted(records, key=lambda record: hashlib.sha256(os.fsencode(record.path.name)).digest())
 
 
 def hold_out(records: Sequence[Record], share: float) -> tuple[list[Record], list[Record]]:
     """Split into (kept, held out), always alike."""
-    order, count = shuffled(records), max(2, round(share * len(records)))
+    order, count = in_hash_order(records), max(2, round(share * len(records)))
     return order[count:], order[:count]

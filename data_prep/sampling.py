@@ -34,7 +34,7 @@ def _shuffled(seed: int, stream: int, epoch: int, count: int) -> np.ndarray:
     return np.random.default_rng([seed, 1 + stream, epoch]).permutation(count)
 
 
-def recoloured(image: np.ndarray, draw: Draw, strength: float) -> np.ndarray:
+def colour_jitter(image: np.ndarray, draw: Draw, strength: float) -> np.ndarray:
     """`image` under random exposure, white balance and saturation."""
     gain = np.exp(draw.rng.uniform(-0.3, 0.2) * strength + draw.rng.uniform(-0.1, 0.1, 3) * strength)
     saturation = 1 + draw.rng.uniform(-0.5, 0.4) * strength

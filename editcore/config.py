@@ -1,14 +1,14 @@
 """Frozen, typed configs, and `--set` on them. Nothing here imports TensorFlow."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from data_prep.demo import DEMO
-from data_prep.errors import UserError, unknown
 from data_prep.readers import absolute
 from data_prep.records import Dataset
+from editbase.errors import UserError, unknown
 
 
 class Settings(BaseModel):
@@ -70,11 +70,11 @@ class Adam(Settings):
 
 
 class RunConfig(Settings):
-    """What every task has. A run's identity is its config, less the keys in `INCIDENTAL`."""
+    """What every task has. A run's identity is its config, less the keys in `FREE_TO_CHANGE`."""
 
-    LANES: ClassVar[int] = 1
-    """The parts of a step that do not wait for each other."""
-    INCIDENTAL: ClassVar = ("workers", "log_every", "evaluate_every", "checkpoint_minutes", "precision")
+    BRANCHES: ClassVar[int] = 1
+    """The branches of a step's graph that can run side by side."""
+    FREE_TO_CHANGE: ClassVar = ("workers", "log_every", "evaluate_every", "checkpoint_minutes", "precision")
     PATHS: ClassVar[tuple[str, ...]] = ("data",)
     """The settings that name files."""
 
@@ -87,7 +87,7 @@ class RunConfig(Settings):
     schedule_steps: PositiveInt
     """The length of the learning-rate schedule."""
     polish_steps: NonNegativeInt = 0
-    """Steps after the schedule, at its last rate, for a task's last touches. Their checkpoints outrank the rest."""
+    """Steps of fine-tuning after the schedule, at its last rate. Their checkpoints outrank the rest."""
     held_out: float = Field(default=0.1, gt=0, le=0.5)
     """The share of train that is kept for the metrics during training."""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
@@ -110,7 +110,7 @@ class RunConfig(Settings):
     def needs_masks(self) -> bool:
         return False
 
-    def anchored(self) -> Self:
+    def with_absolute_paths(self) -> Self:
         """With paths that hold from any working directory."""
         return self.changed({key: absolute(getattr(self, key)) for key in self.PATHS})
 
@@ -125,3 +125,6 @@ class RunConfig(Settings):
     def check(self, dataset: Dataset) -> None:
         """Raise a `UserError` if this run cannot be trained on `dataset`."""
         raise NotImplementedError
+
+
+Config = TypeVar("Config", bound=RunConfig)

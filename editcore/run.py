@@ -5,19 +5,17 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib import metadata
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import filelock
 
-from data_prep.errors import UserError
-from data_prep.files import RUNS, remove_drafts, staged
-from editcore.config import RunConfig
-from editcore.tensor_files import read_notes
+from editbase.errors import UserError
+from editbase.files import RUNS, atomic_path, remove_partials
+from editcore.checkpoint import read_metadata
+from editcore.config import Config, RunConfig
 
 FORMAT = 1
 _LIBRARIES = ("sceneedit", "tensorflow", "keras", "tensorpack", "numpy", "pillow", "opencv-python-headless")
-
-Config = TypeVar("Config", bound=RunConfig)
 
 
 class Run:
@@ -54,7 +52,7 @@ class Run:
 
     def step(self, name: str) -> int:
         """Of a checkpoint."""
-        return int(read_notes(self.trained(name))["step"])
+        return int(read_metadata(self.trained(name))["step"])
 
     def exported(self, kind: type[RunConfig]) -> Path:
         """The weights file that a run of a helper network ends with."""
@@ -97,22 +95,27 @@ class Run:
             if self.folder.is_file() or any(not entry.name.startswith(".") for entry in self.folder.glob("*")):
                 raise UserError(f"{self.folder} is neither empty nor a run folder: choose another --run.")
             return
-        stored, asked = (one.anchored().flat() for one in (self.config(type(config)), config))
-        if changed := [key for key in asked if key not in config.INCIDENTAL and asked[key] != stored[key]]:
+        stored, asked = (one.with_absolute_paths().flat() for one in (self.config(type(config)), config))
+        if changed := [key for key in asked if key not in config.FREE_TO_CHANGE and asked[key] != stored[key]]:
             changes = "; ".join(f"{key} is {stored[key]!r} there, not {asked[key]!r}" for key in changed[:3])
             raise UserError(f"{self.folder} holds a run with another config ({changes}): choose another --run.")
 
     @contextmanager
-    def claimed(self, config: RunConfig, facts: dict[str, int]) -> Iterator[None]:
+    def claimed(self, config: RunConfig, data_stats: dict[str, int]) -> Iterator[None]:
         """Hold the folder for one training process, and start it if it is new."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._locked():
             self.require_free_for(config)
             for folder in (self.folder, self.checkpoint("latest").parent, self.saved_model.parent, self.samples):
-                remove_drafts(folder)
+                remove_partials(folder)
             if not self.config_file.exists():
-                description = {"format": FORMAT, "config": config.model_dump(), "data": facts, "versions": _versions()}
-                with staged(self.config_file) as draft:
+                description = {
+                    "format": FORMAT,
+                    "config": config.model_dump(),
+                    "data": data_stats,
+                    "versions": _versions(),
+                }
+                with atomic_path(self.config_file) as draft:
                     draft.write_text(json.dumps(description, indent=2) + "\n")
             yield
 
@@ -131,3 +134,11 @@ class Run:
 
 def _versions() -> dict[str, str]:
     return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+
+
+def require_export_folder(folder: Path, *, overwrite: bool) -> None:
+    contents = {entry.name for entry in folder.iterdir()} if folder.exists() else set()
+    if contents - {"saved_model.pb", "fingerprint.pb", "variables", "assets", "assets.extra"}:
+        raise UserError(f"{folder} holds other files than a SavedModel: choose another --out.")
+    if contents and not overwrite:
+        raise UserError(f"{folder} holds a SavedModel already: choose another --out, or give --overwrite.")

@@ -6,11 +6,11 @@ result = translator.translate(image, to="sheep", boxes=[(x0, y0, x1, y1)])
 
 from typing import TYPE_CHECKING
 
-from data_prep.environment import on_demand
-from data_prep.errors import UserError
+from editbase.environment import lazy_attributes
+from editbase.errors import UserError
 
 if TYPE_CHECKING:
-    from instamask.translator import Translation, Translator
+    from instamask.inference.translator import Translation, Translator
 
 __all__ = ["Translation", "Translator", "UserError"]
-__getattr__ = on_demand("instamask.translator", __all__)
+__getattr__ = lazy_attributes("instamask.inference.translator", __all__)

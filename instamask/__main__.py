@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
-from data_prep.commands import Parser, count, run_command
-from editcore.flags import add_editing_flags
-from instamask.supervision import GROUP, GROUP_HELP, SUPERVISIONS
+from editbase.cli import Parser, count, run_command
+from editcore.segment.coseg import GROUP
+from editcore.serving.flags import add_editing_flags, add_inpainter_flag
+from instamask.masks import GROUP_HELP, SUPERVISIONS
 
 
 def box(text: str) -> tuple[float, ...]:
@@ -41,6 +42,7 @@ def parse_flags() -> argparse.Namespace:
     for command in (translate, export):
         command.add_argument("--run", help="default: the newest translation run under runs/")
         command.add_argument("--checkpoint", choices=("best", "latest"), default="best")
+        add_inpainter_flag(command)
     for command in (masks, translate, export):
         command.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
         command.add_argument("--out", required=True, type=Path)

@@ -2,25 +2,20 @@
 
 import json
 from argparse import Namespace
-from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 import instamask
 from data_prep.check import require_photos
-from data_prep.errors import UserError
-from data_prep.files import folder_name, require_writable
-from data_prep.images import read_photo, write_mask
+from data_prep.masks import write_mask
 from data_prep.readers import read_dataset
-from editcore.outputs import (
-    Outputs,
-    edit_each,
-    edited_photo,
-    output_names,
-    require_export_folder,
-)
-from editcore.run import Run
+from editbase.errors import UserError
+from editbase.files import folder_name, require_writable
+from editcore.inpaint.config import inpainter_weights
+from editcore.run import Run, require_export_folder
+from editcore.serving.batch import Edited, edit_files, output_names, plan_jobs, print_outcomes
 from instamask.config import TranslateConfig
-from instamask.masks import mask_source
+from instamask.masks.sources import mask_source
 
 
 def masks(flags: Namespace) -> None:
@@ -37,7 +32,7 @@ def masks(flags: Namespace) -> None:
 
     for name, (records, files) in plan.items():
         written = 0
-        source.study(dataset.select(name=name), name)
+        source.fit(dataset.select(name=name), name)
         for (_, _, objects), file in zip(source.of_records(records, name), files, strict=True):
             if objects.any():
                 write_mask(file, objects)
@@ -49,28 +44,47 @@ def masks(flags: Namespace) -> None:
 
 
 def translate(flags: Namespace) -> int:
-    run = Run.named_or_newest(flags.run, "translate")
+    run = _checked_run(flags)
     run.config(TranslateConfig).class_number(flags.to)
-    outputs = Outputs(flags)
-    if (count := len(outputs.photos)) > 1 and (flags.box or (flags.mask and not flags.mask.is_dir())):
-        raise UserError(f"{flags.photos} holds {count} photos: give --mask a folder with a mask for each, or nothing.")
-    translator = instamask.Translator.load(run.folder, checkpoint=flags.checkpoint, mask_run=flags.mask_run)
+    jobs = plan_jobs(
+        flags.photos,
+        flags.out,
+        masks=flags.mask,
+        save_masks=flags.save_masks,
+        file_format=flags.format,
+        overwrite=flags.overwrite,
+    )
+    if len(jobs) > 1 and (flags.box or (flags.mask and not flags.mask.is_dir())):
+        raise UserError(
+            f"{flags.photos} holds {len(jobs)} photos: give --mask a folder with a mask for each, or nothing."
+        )
+    translator = _load(run, flags)
 
-    def edit(path: Path) -> dict[str, Any]:
-        photo = read_photo(path)
-        result = translator.translate(photo.pixels, flags.to, boxes=flags.box, mask=outputs.given_mask(path))
-        edited = edited_photo(photo, result.image, result.changed, result.mask > 0)
-        return outputs.write(path, edited, result.changed) | {"to": flags.to, "objects": result.objects}
+    def edit(pixels: np.ndarray, mask: np.ndarray | None) -> Edited:
+        result = translator.translate(pixels, flags.to, boxes=flags.box, mask=mask)
+        return Edited(result.image, result.changed, {"to": flags.to, "objects": result.objects}, result.mask > 0)
 
-    return edit_each(outputs.photos, edit)
+    return print_outcomes(edit_files(jobs, edit))
 
 
 def export(flags: Namespace) -> None:
-    run = Run.named_or_newest(flags.run, "translate")
-    run.config(TranslateConfig)
+    run = _checked_run(flags)
     require_export_folder(flags.out, overwrite=flags.overwrite)
-    translator = instamask.Translator.load(run.folder, checkpoint=flags.checkpoint, mask_run=flags.mask_run)
-    from instamask.export import export_saved_model
+    translator = _load(run, flags)
+    from instamask.inference.export import export_saved_model
 
     export_saved_model(translator, flags.out.resolve())
     print(f"Wrote {flags.out / 'saved_model.pb'} from step {translator.step}. It matches the live model.")
+
+
+def _checked_run(flags: Namespace) -> Run:
+    run = Run.named_or_newest(flags.run, "translate")
+    run.config(TranslateConfig).check_inpainter(flags.inpainter)
+    inpainter_weights(flags.inpainter)
+    return run
+
+
+def _load(run: Run, flags: Namespace) -> "instamask.Translator":
+    return instamask.Translator.load(
+        run.folder, checkpoint=flags.checkpoint, mask_run=flags.mask_run, inpainter=flags.inpainter
+    )

@@ -4,20 +4,122 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from data_prep.check import require_photos
-from data_prep.errors import UserError, unknown
 from data_prep.records import Dataset
-from editcore.config import Adam, RunConfig
-from instamask.masks import mask_source
-from instamask.models import MASKLESS, PER_OBJECT, UNDEFINED_LOSSES, Model, defaults_of
-from instamask.settings import DiscriminatorConfig, GeneratorConfig, LossWeights
-from instamask.supervision import GROUP, Supervision
+from editbase.errors import UserError, unknown
+from editcore.config import Adam, RunConfig, Settings
+from editcore.segment.coseg import GROUP
+from instamask.masks import Supervision
+from instamask.masks.sources import mask_source
+from instamask.networks.config import DiscriminatorConfig, GeneratorConfig
+
+Model = Literal["objects", "texture", "photos", "cyclegan", "fourth_channel", "attention"]
+PER_OBJECT = ("objects", "texture")
+MASKLESS = ("cyclegan", "attention")
+_PARTNER_LOSSES = ("partner_mask", "partner_colour", "partner_features")
+_MASK_LOSSES = ("mask_cycle", "mask_identity", "mask_gan", "context")
+UNDEFINED_LOSSES = {
+    "objects": (),
+    "photos": _PARTNER_LOSSES,
+    "fourth_channel": _PARTNER_LOSSES,
+    **dict.fromkeys(("texture", "cyclegan", "attention"), _PARTNER_LOSSES + _MASK_LOSSES),
+}
+"""The losses that mean nothing under each model."""
+_CYCLEGAN: dict[str, dict[str, Any]] = {
+    "fast": {"loss.cycle": 10, "loss.identity": 5, "generator.skips": True},
+    "paper": {
+        "loss.cycle": 10,
+        "loss.identity": 5,
+        "loss.feature_matching": 0,
+        "discriminator.relativistic": False,
+        "discriminator.scales": (1,),
+    },
+}
+_MODEL_CHANGES: dict[str, dict[str, Any]] = {
+    "texture": {
+        "size": 160,
+        "batch_size": 4,
+        "loss.cycle": 5,
+        "loss.identity": 2.5,
+        "generator.skips": True,
+        "discriminator.dino_blocks": (3, 6, 9),
+    },
+    # CycleGAN's weights, shared among four channels
+    "fourth_channel": {
+        "loss.cycle": 7.5,
+        "loss.mask_cycle": 2.5,
+        "loss.identity": 3.75,
+        "loss.mask_identity": 1.25,
+        "loss.context": 0,
+    },
+    "attention": {"loss.identity": 0},
+}
+_PAPER_ADAM = Adam(rate=2e-4, beta2=0.999, floor=0)
+_PAPER_WIDTHS = (64, 128, 256)
+_EPOCH = 2647  # the paper's giraffe photos
+DEMO_CHANGES: dict[str, dict[str, Any]] = {
+    "fast": {
+        "size": 64,
+        "batch_size": 4,
+        "schedule_steps": 300,
+        "polish_steps": 0,
+        "evaluate_every": 100,
+        "generator_decay": 0.95,
+        "generator.image_encoder": (16, 32, 64),
+        "generator.mask_encoder": (8, 16, 32),
+        "generator.image_decoder": (64, 32),
+        "generator.mask_decoder": (32, 16),
+        "discriminator.dino_blocks": (2, 4),
+        "discriminator.dino_size": 70,
+        "discriminator.dino_width": 64,
+        "loss.partner_colour": 8.0,
+    },
+    "paper": {"size": 64, "schedule_steps": 300, "evaluate_every": 100},
+}
+"""Drawn creatures need less of everything than photos do."""
+
+
+def defaults_of(model: str, preset: str) -> dict[str, Any]:
+    defaults = {"model": model, "polish_steps": 0} | {f"loss.{name}": 0 for name in UNDEFINED_LOSSES[model]}
+    if model in MASKLESS:
+        defaults["supervision"] = "none"
+    if model in (*MASKLESS, "fourth_channel"):
+        defaults |= _CYCLEGAN[preset]
+    return defaults | _MODEL_CHANGES.get(model, {})
+
+
+class LossWeights(Settings):
+    """Equation numbers are Gokaslan's. A term of weight 0 is not computed."""
+
+    gan: NonNegativeFloat = 1.0
+    """Eq. 1, the mean over scales."""
+    cycle: NonNegativeFloat = 0.0
+    """Eq. 2, which the paper's final model leaves out too."""
+    mask_cycle: NonNegativeFloat = 0.5
+    """Eq. 3."""
+    identity: NonNegativeFloat = 1.0
+    """Eq. 4."""
+    mask_identity: NonNegativeFloat = 0.5
+    """Eq. 5."""
+    context: NonNegativeFloat = 10.0
+    """Eq. 6."""
+    feature_matching: NonNegativeFloat = 1.0
+    """Eq. 7."""
+    mask_gan: NonNegativeFloat = 0.0
+    """Eq. 1 with one more discriminator, on masks alone (section 6.1)."""
+    dino_gan: NonNegativeFloat = 1.0
+    """Eq. 1, the mean over the heads on DINO."""
+    dino_matching: NonNegativeFloat = 20.0
+    """Eq. 7 on DINO's own features."""
+    partner_mask: NonNegativeFloat = 8.0
+    partner_colour: NonNegativeFloat = 1.0
+    partner_features: NonNegativeFloat = 12.0
 
 
 class TranslateConfig(RunConfig):
-    LANES: ClassVar = 2  # the directions
+    BRANCHES: ClassVar = 2  # the directions
     PATHS: ClassVar = ("data", "mask_run")
 
     task: Literal["translate"] = "translate"
@@ -25,7 +127,7 @@ class TranslateConfig(RunConfig):
     """Objects or photos in each direction."""
     schedule_steps: PositiveInt = 1200
     polish_steps: NonNegativeInt = 150
-    """In these, half the translations are judged in their partners' scenes, to discourage painting scenery."""
+    """In these, half the translations are shown over their partners' backgrounds, so that scenery earns nothing."""
     evaluate_every: PositiveInt = 150
     source: str = ""
     target: str = ""
@@ -46,6 +148,7 @@ class TranslateConfig(RunConfig):
     feature_decay: float = Field(default=0.99, ge=0, lt=1)
     """Of the real features' moving average in eq. 7. With 0, they are this batch's."""
     generator_decay: float = Field(default=0.98, ge=0, lt=1)
+    """Of the EMA of the generators' weights, which is what edits."""
     generator: GeneratorConfig = GeneratorConfig()
     discriminator: DiscriminatorConfig = DiscriminatorConfig()
     loss: LossWeights = LossWeights()
@@ -89,6 +192,10 @@ class TranslateConfig(RunConfig):
             raise unknown("class", name, self.classes)
         return self.classes.index(name)
 
+    def check_inpainter(self, inpainter: object) -> None:
+        if inpainter and self.model != "objects":
+            raise UserError(f"A run of model={self.model} fills no holes, so it takes no in-painter.")
+
     @property
     def run_name(self) -> str:
         names = [re.sub(r"\W+", "_", name) for name in self.classes]
@@ -120,10 +227,6 @@ class TranslateConfig(RunConfig):
                 raise UserError(f"{dataset.root} has {len(photos)} train photos of {name}; at least 4 are needed.")
             require_photos(masks.usable(photos, name))
 
-
-_PAPER_ADAM = Adam(rate=2e-4, beta2=0.999, floor=0)
-_PAPER_WIDTHS = (64, 128, 256)
-_EPOCH = 2647  # the paper's giraffe photos
 
 PRESETS = {
     "fast": TranslateConfig(),
@@ -174,24 +277,3 @@ PRESETS = {
         discriminator_optimizer=_PAPER_ADAM,
     ),
 }
-
-DEMO_CHANGES: dict[str, dict[str, Any]] = {
-    "fast": {
-        "size": 64,
-        "batch_size": 4,
-        "schedule_steps": 300,
-        "polish_steps": 0,
-        "evaluate_every": 100,
-        "generator_decay": 0.95,
-        "generator.image_encoder": (16, 32, 64),
-        "generator.mask_encoder": (8, 16, 32),
-        "generator.image_decoder": (64, 32),
-        "generator.mask_decoder": (32, 16),
-        "discriminator.dino_blocks": (2, 4),
-        "discriminator.dino_size": 70,
-        "discriminator.dino_width": 64,
-        "loss.partner_colour": 8.0,
-    },
-    "paper": {"size": 64, "schedule_steps": 300, "evaluate_every": 100},
-}
-"""Drawn creatures need less of everything than photos do."""

@@ -5,11 +5,11 @@ result = objrm.Remover.load().remove(image, ["person"])
 
 from typing import TYPE_CHECKING
 
-from data_prep.environment import on_demand
-from data_prep.errors import UserError
+from editbase.environment import lazy_attributes
+from editbase.errors import UserError
 
 if TYPE_CHECKING:
-    from objrm.remover import Removal, Remover
+    from objrm.inference.remover import Removal, Remover
 
 __all__ = ["Removal", "Remover", "UserError"]
-__getattr__ = on_demand("objrm.remover", __all__)
+__getattr__ = lazy_attributes("objrm.inference.remover", __all__)

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from data_prep.commands import Parser, count, run_command
-from editcore.flags import add_editing_flags
+from editbase.cli import Parser, count, run_command
+from editcore.serving.flags import add_editing_flags, add_inpainter_flag
 
 
 def parse_flags() -> argparse.Namespace:
@@ -23,6 +23,7 @@ def parse_flags() -> argparse.Namespace:
     for command in (remove, export):
         command.add_argument("--run", help="default: the shipped model of Pascal's 20 classes")
         command.add_argument("--checkpoint", choices=("latest", "best"), default="latest")
+        add_inpainter_flag(command)
         command.add_argument("--out", required=True, type=Path)
         command.add_argument("--overwrite", action="store_true", help="replace earlier output")
 

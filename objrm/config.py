@@ -1,27 +1,77 @@
 """The remover's settings, and its two presets. Nothing here imports TensorFlow."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
+from data_prep.check import require_photos
+from data_prep.classes import chosen_classes, spelled_as
 from data_prep.demo import DEMO
-from data_prep.errors import UserError
-from data_prep.files import folder_name
 from data_prep.geometry import largest_cover
-from data_prep.records import Dataset, Record
-from editcore.config import Adam, Settings
+from data_prep.readers import read_dataset
+from data_prep.records import NO_CLASS, Dataset, Record, hold_out
+from editbase.errors import UserError
+from editbase.files import folder_name
+from editcore.checkpoint import read_metadata
+from editcore.config import Adam, RunConfig, Settings
 from editcore.run import Run
-from objrm.labelled import LabelledConfig
-from objrm.priors import prior_photos
 
 Share = Annotated[float, Field(ge=0, le=1)]
-Level = Annotated[float, Field(gt=0, le=1)]
+Threshold = Annotated[float, Field(gt=0, le=1)]
+_PAPER_ADAM = Adam(rate=1e-4, beta2=0.999, hold=0.8)
+_EPOCH = 1570
+SHIPPED = Path(__file__).parent / "pascal.safetensors"
+
+
+class LabelledConfig(RunConfig):
+    classes: tuple[str, ...] = ()
+    """By default Pascal's 20 if the data has them all, and else all of the data's."""
+
+    def completed(self, dataset: Dataset) -> Self:
+        used = {name for record in dataset.records for name in record.labels}
+        known = [name for name in dataset.classes if self.classes or name in used]
+        return self.changed({"classes": chosen_classes(self.classes, known)})
+
+    def photos(self, dataset: Dataset) -> list[Record]:
+        return dataset.select("train")
+
+    def split(self, dataset: Dataset) -> tuple[list[Record], list[Record]]:
+        """The photos to train on, and those held out."""
+        return hold_out(self.photos(dataset), self.held_out)
+
+    def check(self, dataset: Dataset) -> None:
+        train, held_out = self.split(dataset)
+        require_photos(train + held_out)
+        if not self.classes:
+            raise UserError(f"No photo in {dataset.root} has a label.")
+        counts = Counter(name for record in train for name in record.labels)
+        if rare := [name for name in self.classes if not counts[name]]:
+            raise UserError(
+                f"Once {len(held_out)} are held out, no train photo in {dataset.root} shows {', '.join(rare)}: "
+                "add photos, or name the other classes with --classes."
+            )
+        if everywhere := [name for name in self.classes if counts[name] == len(train)]:
+            raise UserError(
+                f"Every train photo in {dataset.root} shows {everywhere[0]}, so nothing tells it from its "
+                f"surroundings: add photos without it, labelled {NO_CLASS!r}."
+            )
+
+
+def prior_photos(data: str, classes: Sequence[str]) -> list[tuple[str, list[Record]]]:
+    """For each class, its name in the prior's dataset and the photos there in which it has masks."""
+    dataset = read_dataset(data, masks=True)
+    names = [spelled_as(name, dataset.classes) or name for name in classes]
+    found = [(name, [record for record in dataset.records if record.has_masks(name)]) for name in names]
+    if missing := [name for name, records in found if not records]:
+        raise UserError(f"{data} has no masks of {', '.join(missing)}: use --prior boxes, or other --prior-data.")
+    return found
 
 
 class LossWeights(Settings):
-    """Of Shetty's eq. 8 and 9, and of our own class maps."""
+    """Of Shetty's eq. 8 and 9, and of the CAM pseudo-labels, `class_maps`."""
 
     classifier: NonNegativeFloat = 0.15
     prior: NonNegativeFloat = 0.02
@@ -37,21 +87,21 @@ class LossWeights(Settings):
         return sum(getattr(self, name) * term for name, term in terms.items())
 
 
-class ClassMaps(Settings):
-    """How the classifier's patch scores become the mask generator's targets."""
+class PseudoLabels(Settings):
+    """How the classifier's class activation maps (CAMs) become the mask generator's pseudo-labels."""
 
     backdrop: NonNegativeFloat = 6.0
-    """Taken off the logits of patches that look like the photo's border."""
+    """The background penalty: taken off the logits of patches that look like the photo's border."""
     centring: Share = 0.3
     """The share of a photo's mean score that is taken off each of its patches."""
     spreading: NonNegativeInt = 4
-    """Times that the scores are averaged over alike patches."""
+    """Steps of propagating the CAMs by feature affinity."""
     sure: Share = 0.65
     unsure: Share = 0.35
-    """Above `sure` of its peak a map says object, and below `unsure` background. Between them it says nothing."""
+    """Thresholds on a CAM, as shares of its peak: foreground above `sure`, background below `unsure`, else ignored."""
     own_share: Share = 0.6
     own_from: NonNegativeInt = 400
-    """From this step, the averaged mask generator's own masks make up `own_share` of the maps."""
+    """Self-training: from this step, the EMA mask generator's masks make up `own_share` of the CAMs."""
 
 
 class InpainterConfig(Settings):
@@ -75,26 +125,26 @@ class InpainterConfig(Settings):
 
 
 class Search(Settings):
-    """How a trained mask generator is used on a photo. The levels are of its probabilities."""
+    """How a trained mask generator is used on a photo. The thresholds are on its probabilities."""
 
     size: PositiveInt = 336
-    present: Level = 0.8
-    """A class is there if it reaches this anywhere in the whole view."""
-    present_in_tile: Level = 0.97
+    present: Threshold = 0.8
+    """A class is there if it reaches this anywhere in the whole photo."""
+    present_in_tile: Threshold = 0.97
     """A large photo is also searched in tiles and close-ups, which are many chances to be wrong. 1 turns them off."""
     snapping: NonNegativeInt = 6
-    """Rounds of drawing the map's edges onto the photo's."""
-    mask: Level = 0.55
+    """Iterations of PAMR, which moves the map's edges onto the photo's."""
+    mask: Threshold = 0.55
     """Above this is the object."""
-    hole: Level = 0.45
-    core: Level = 0.8
-    """What is filled: all above `hole`, and all that was above `core` before snapping wore small things away."""
+    hole: Threshold = 0.45
+    core: Threshold = 0.8
+    """What is filled: all above `hole`, and all that was above `core` before PAMR eroded small things."""
     margin: NonNegativeInt = 1
-    """That is grown by this many 168ths of the view."""
+    """That is dilated by this many 168ths of the tile."""
     island: Share = 0.01
-    """What it surrounds is filled too if under this share of the view, or the fill would spread its colours."""
+    """What it surrounds is filled too if under this share of the tile, or the fill would spread its colours."""
     rim: NonNegativeInt = 1
-    """The fill is blended in over this many of the in-painter's pixels."""
+    """The fill is feathered over this many of the in-painter's pixels."""
 
 
 class RemoveConfig(LabelledConfig):
@@ -117,7 +167,7 @@ class RemoveConfig(LabelledConfig):
     size: int = Field(default=224, ge=28)
     width: int = Field(default=128, ge=4, multiple_of=4)
     dropout: float = Field(default=0.3, ge=0, lt=1)
-    """The share of the backbone's channels hidden in training."""
+    """Channel dropout on the backbone's features."""
     edit: Literal["features", "pixels"] = "features"
     """Where the classifier sees a mask applied. `pixels` is eq. 1, and takes the backbone a pass forward and back."""
     classifier_holes: NonNegativeFloat = 0.3
@@ -135,7 +185,7 @@ class RemoveConfig(LabelledConfig):
     """The critics' steps for each of their generator's."""
 
     loss: LossWeights = LossWeights()
-    class_maps: ClassMaps = ClassMaps()
+    class_maps: PseudoLabels = PseudoLabels()
     inpainter: InpainterConfig = InpainterConfig()
     search: Search = Search()
     average_decay: float = Field(default=0.95, ge=0, lt=1)
@@ -169,6 +219,10 @@ class RemoveConfig(LabelledConfig):
         """Whether a step looks at photos, or only at their cached features."""
         return self.stages == 1 or self.edit == "pixels" or self.inpainter.training != "fixed"
 
+    def check_inpainter(self, inpainter: object) -> None:
+        if inpainter and self.stages == 1:
+            raise UserError("A single-stage run fills no holes, so it takes no in-painter.")
+
     def paints(self, step: int) -> bool:
         """Whether it is the in-painter's turn, and not the mask generator's."""
         if self.inpainter.training == "alternating":
@@ -189,9 +243,6 @@ class RemoveConfig(LabelledConfig):
         if self.start_from and Run(self.start_from).config(RemoveConfig).classes != self.classes:
             raise UserError(f"{self.start_from} was trained on other classes, so this run cannot start from it.")
 
-
-_PAPER_ADAM = Adam(rate=1e-4, beta2=0.999, hold=0.8)
-_EPOCH = 1570
 
 PRESETS = {
     "fast": RemoveConfig(),
@@ -231,5 +282,11 @@ PRESETS = {
         prior_optimizer=_PAPER_ADAM,
     ),
 }
-
 DEMO_CHANGES = {preset: {"schedule_steps": 400, "evaluate_every": 200} for preset in PRESETS}
+
+
+def model_config(run: str | Path | None) -> RemoveConfig:
+    """A run's config or, for None, the shipped model's."""
+    if run is not None:
+        return Run(run).config(RemoveConfig)
+    return RemoveConfig.model_validate_json(read_metadata(SHIPPED)["config"])

@@ -7,7 +7,7 @@ import numpy as np
 import skimage.data
 
 import objrm
-from data_prep.geometry import resized
+from data_prep.geometry import resize_area
 from data_prep.images import Photo, write_photo
 
 HEIGHT = 300
@@ -16,7 +16,7 @@ if __name__ == "__main__":
     remover = objrm.Remover.load()
     samples = {"person": np.dstack([skimage.data.camera()] * 3), "motorcycle": skimage.data.stereo_motorcycle()[0]}
     columns = [
-        resized(
+        resize_area(
             np.vstack([photo, remover.remove(photo, name).image]), 2 * HEIGHT, HEIGHT * photo.shape[1] // len(photo)
         )
         for name, photo in samples.items()

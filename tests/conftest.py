@@ -7,27 +7,20 @@ import pytest
 from hypothesis import settings
 
 from data_prep.demo import write_demo
-from data_prep.environment import load_tensorflow
 from data_prep.readers import read_dataset
+from editbase.environment import load_tensorflow
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 load_tensorflow()
+
 import tensorflow as tf  # noqa: E402
 
 tf.config.set_visible_devices([], "GPU")
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Tests that share a trained run stay in one process, so that it is trained once."""
-    for item in items:
-        for run in {"trained", "removal_run"}.intersection(item.fixturenames):
-            item.add_marker(pytest.mark.xdist_group(run))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -61,11 +54,11 @@ def photos():
 def tiny(demo):
     """For each task, a config that trains in seconds."""
     from editcore.inpaint.config import InpaintConfig
+    from editcore.segment.coseg.config import CosegConfig
+    from editcore.segment.grabcut.config import GrabCutConfig
     from instamask.config import TranslateConfig
-    from instamask.coseg.config import CosegConfig
-    from instamask.grabcut.config import GrabCutConfig
     from objrm.config import RemoveConfig
-    from objrm.judge.config import JudgeConfig
+    from objrm.evaluation.judge.config import JudgeConfig
 
     shared = {"data": str(demo.root), "batch_size": 4, "precision": "float32", "optimizer.warmup": 0}
     translate = {
@@ -117,70 +110,6 @@ def tiny(demo):
         "coseg": CosegConfig().changed(shared | coseg),
         "inpaint": InpaintConfig().changed(shared | inpaint),
     }
-
-
-@pytest.fixture(scope="session")
-def make_task(tiny, demo):
-    """By task name, what its `prepare` gives for the tiny config."""
-    import functools
-    import importlib
-
-    from train_tf import TASKS
-
-    return functools.cache(lambda task: importlib.import_module(f"{TASKS[task]}.trainer").prepare(tiny[task], demo))
-
-
-@pytest.fixture(scope="session")
-def trained(tiny, make_task, tmp_path_factory):
-    """A finished translation run."""
-    from editcore.loop import Trainer
-    from editcore.run import Run
-
-    run = Run(tmp_path_factory.mktemp("work") / "runs" / "tiny")
-    Trainer(make_task("translate"), tiny["translate"], run).train()
-    return run
-
-
-@pytest.fixture(scope="session")
-def translator(trained):
-    import instamask
-
-    return instamask.Translator.load(trained.folder)
-
-
-@pytest.fixture(scope="session")
-def quick_removal(demo):
-    """The default recipe, made small."""
-    from objrm.config import RemoveConfig
-
-    changes = {"size": 112, "search.size": 112, "schedule_steps": 250, "class_maps.own_from": 150}
-    shared = {"data": str(demo.root), "batch_size": 8, "precision": "float32", "classifier_optimizer.rate": 0.02}
-    return RemoveConfig().changed(shared | changes).completed(demo)
-
-
-@pytest.fixture(scope="session")
-def removal_run(quick_removal, demo, tmp_path_factory):
-    """A finished removal run."""
-    from editcore.loop import Trainer
-    from editcore.run import Run
-    from objrm.trainer import prepare
-
-    run = Run(tmp_path_factory.mktemp("removal") / "run")
-    Trainer(prepare(quick_removal, demo), quick_removal, run).train()
-    return run
-
-
-@pytest.fixture(scope="session")
-def remover(removal_run):
-    import objrm
-
-    return objrm.Remover.load(removal_run.folder)
-
-
-@pytest.fixture
-def loaded_remover(remover, monkeypatch):
-    """Commands get the shared remover, whose graph is traced already."""
-    monkeypatch.setattr(type(remover), "load", lambda *_, **__: remover)
 
 
 @pytest.fixture

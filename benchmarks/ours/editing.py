@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-import instamask.export
-import objrm.export
+import instamask.inference.export
+import objrm.inference.export
 from benchmarks.measure import seconds
-from data_prep.images import list_images, read_mask, read_photo
+from data_prep.images import list_images, read_photo
+from data_prep.masks import read_mask
 
 
 def remover(folder: Path, model: Path) -> tuple[float, float]:
-    objrm.export.export_saved_model(live := objrm.Remover.load(), model)
+    objrm.inference.export.export_saved_model(live := objrm.Remover.load(), model)
     serve = tf.saved_model.load(model).signatures["serving_default"]
     return (
         _rate(folder, lambda photo, _: live.remove(photo, ["person"])),
@@ -22,7 +23,7 @@ def remover(folder: Path, model: Path) -> tuple[float, float]:
 
 
 def translator(folder: Path, model: Path, run: Path, target: str) -> tuple[float, float]:
-    instamask.export.export_saved_model(live := instamask.Translator.load(run), model)
+    instamask.inference.export.export_saved_model(live := instamask.Translator.load(run), model)
     serve = tf.saved_model.load(model).signatures["serving_default"]
     return (
         _rate(folder, lambda photo, mask: live.translate(photo, target, mask=mask)),

@@ -8,10 +8,11 @@ import train_tf
 from benchmarks.measure import gigabytes
 from benchmarks.ours.training import built
 from data_prep.dataflow import batches
-from editcore.loop import Trainer
-from editcore.task import Evaluation
+from editcore.training.command import plan
+from editcore.training.loop import Trainer
+from editcore.training.task import Evaluation
 from objrm.config import RemoveConfig
-from objrm.trainer import prepare
+from objrm.training.task import prepare
 
 
 def start_up(data: Path) -> tuple[float, float]:
@@ -35,7 +36,7 @@ def memory(data: Path, folder: Path) -> tuple[float, float]:
         "batch_size=4",
         "evaluate_every=125",
     ]
-    config, dataset, run = train_tf.plan(train_tf.parse_flags(flags))
+    config, dataset, run = plan(train_tf.parse_flags(flags))
     assert isinstance(config, RemoveConfig)
     trainer, used = Trainer(prepare(config, dataset), config, run), []
     evaluate = trainer.task.evaluate

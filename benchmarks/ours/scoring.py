@@ -9,10 +9,8 @@ from benchmarks.measure import seconds
 from benchmarks.scoring import Boxed, masked
 from data_prep.images import read_photo
 from data_prep.records import Box, Instance
-from editcore.metrics.folders import compare_folders
-from editcore.metrics.inception import Inception
-from instamask.masks import mask_source
-from instamask.masks.source import FromAnnotations
+from editcore.metrics.inception import Inception, compare_folders
+from instamask.masks.sources import FromAnnotations, mask_source
 
 
 def masks(supervision: str, photos: Sequence[Boxed]) -> tuple[float, float]:
@@ -20,7 +18,7 @@ def masks(supervision: str, photos: Sequence[Boxed]) -> tuple[float, float]:
     assert isinstance(source, FromAnnotations)
 
     def mask(photo: np.ndarray, boxes: list[Box]) -> np.ndarray:
-        return source.object_map(photo, [Instance("", box) for box in boxes]) > 0
+        return source.instance_map(photo, [Instance("", box) for box in boxes]) > 0
 
     return masked(mask, photos, len(photos) if supervision == "grabcut" else 1)  # it has a graph for each of its sizes
 
@@ -28,6 +26,6 @@ def masks(supervision: str, photos: Sequence[Boxed]) -> tuple[float, float]:
 def kid(real: Sequence[Path], fake: Sequence[Path]) -> tuple[float, float, float]:
     """Seconds with an empty cache and with a full one, and the score."""
     inception, results = Inception(), []
-    inception.describe(read_photo(path).pixels for path in fake[:16])
+    inception.extract(read_photo(path).pixels for path in fake[:16])
     first, again = (seconds(lambda: results.append(compare_folders(inception, real, fake, 0))) for _ in range(2))
     return first, again, results[0]["kid"]

@@ -16,11 +16,12 @@ import tensorflow as tf
 import train_tf
 from benchmarks.measure import warm_seconds
 from data_prep.dataflow import batches
-from data_prep.environment import give_each_lane_a_core
+from editbase.environment import limit_op_threads
 from editcore.config import RunConfig
-from editcore.devices import Devices
-from editcore.step import Stepper
-from editcore.task import Task
+from editcore.training.command import plan
+from editcore.training.devices import Devices
+from editcore.training.step import TrainStep
+from editcore.training.task import Task
 
 _SAMPLES = 2000
 
@@ -40,12 +41,12 @@ def step_seconds(name: str, data: Path, changes: Mapping[str, Any], gpu: bool = 
     if not gpu:
         tf.config.set_visible_devices([], "GPU")
     settings = [f"{key}={value}" for key, value in changes.items()]
-    config, task, stepper = built(["--task", name, "--preset", "paper", "--data", str(data), "--set", *settings])
+    config, task, train_step = built(["--task", name, "--preset", "paper", "--data", str(data), "--set", *settings])
     stream = batches(task.sampler, seed=0, batch_size=config.batch_size)
 
     def turns() -> None:
         for _ in range(2 if name == "remove" else 1):
-            float(next(iter(stepper.step(next(stream)).values())))
+            float(next(iter(train_step.step(next(stream)).values())))
 
     weights = (weight for update in task.updates.values() for weight in update.network.trainable_weights)
     return warm_seconds(turns, 20 if gpu else 2), sum(math.prod(weight.shape) for weight in weights)
@@ -53,15 +54,15 @@ def step_seconds(name: str, data: Path, changes: Mapping[str, Any], gpu: bool = 
 
 def feed(flags: list[str], steps: int) -> tuple[float, float]:
     """The share of so many steps' time that is spent waiting; and samples a second from one core, once cached."""
-    config, task, stepper = built(flags)
+    config, task, train_step = built(flags)
     stream = batches(task.sampler, seed=0, batch_size=config.batch_size, workers=config.workers)
-    stepper.step(next(stream))
+    train_step.step(next(stream))
     waited, started = 0.0, time.perf_counter()
     for _ in range(steps):
         asked = time.perf_counter()
         batch = next(stream)
         waited += time.perf_counter() - asked
-        float(next(iter(stepper.step(batch).values())))
+        float(next(iter(train_step.step(batch).values())))
     share = waited / (time.perf_counter() - started)
 
     cv2.setNumThreads(1)
@@ -70,12 +71,12 @@ def feed(flags: list[str], steps: int) -> tuple[float, float]:
     return share, count * config.batch_size / warm_seconds(lambda: sum(1 for _ in itertools.islice(stream, count)))
 
 
-def built(flags: list[str]) -> tuple[RunConfig, Task, Stepper]:
+def built(flags: list[str]) -> tuple[RunConfig, Task, TrainStep]:
     """All that `train_tf.py` does before its first step, but for writing the run folder."""
     with tempfile.TemporaryDirectory() as unused:
-        config, dataset, _ = train_tf.plan(train_tf.parse_flags([*flags, "--run", unused]))
-    give_each_lane_a_core(config.LANES)
+        config, dataset, _ = plan(train_tf.parse_flags([*flags, "--run", unused]))
+    limit_op_threads(config.BRANCHES)
     devices = Devices.find()
-    make = importlib.import_module(f"{train_tf.TASKS[config.task]}.trainer").prepare(config, dataset)
+    make = importlib.import_module(train_tf.TASKS[config.task][1]).prepare(config, dataset)
     with devices.building():
-        return config, (task := make()), Stepper(task, config, devices)
+        return config, (task := make()), TrainStep(task, config, devices)

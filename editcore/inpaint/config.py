@@ -1,13 +1,15 @@
 """The in-painter's settings."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from data_prep.check import require_photos
-from data_prep.errors import UserError
 from data_prep.records import Dataset, Record
+from editbase.errors import UserError
 from editcore.config import Adam, RunConfig
+from editcore.run import Run
 
 
 class InpaintConfig(RunConfig):
@@ -27,9 +29,9 @@ class InpaintConfig(RunConfig):
     l1: NonNegativeFloat = 4.0
     perceptual: NonNegativeFloat = 1.0
     adversarial: NonNegativeFloat = 0.3
-    """How hard each discriminator pulls, as a share of the reconstruction losses' pull."""
+    """Each adversarial gradient's norm on the last layer, as a share of the reconstruction losses'."""
     adversarial_from: PositiveInt = 2000
-    """The discriminators start to pull at this step, and pull fully from twice this step."""
+    """The adversarial losses ramp up from this step to twice this step."""
     optimizer: Adam = Adam(rate=6e-4, beta1=0.9, warmup=200, floor=0.05)
     critic_optimizer: Adam = Adam(rate=3e-4, warmup=200)
 
@@ -48,3 +50,8 @@ PRESETS = {"fast": InpaintConfig()}
 DEMO_CHANGES = {
     "fast": {"size": 64, "width": 16, "blocks": 2, "batch_size": 4, "schedule_steps": 300, "optimizer.warmup": 20}
 }
+
+
+def inpainter_weights(run: str | Path | None) -> Path:
+    """The file of a finished run, or for None the shipped one."""
+    return Run(run).exported(InpaintConfig) if run else Path(__file__).with_name("inpainter.safetensors")

@@ -4,12 +4,12 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.convolution import Conv
+from editcore.imageops.resize import resize_bilinear
 from editcore.inpaint.config import InpaintConfig
-from editcore.layers import Block, GlobalBlock, Residual, leaky, rescaled
+from editcore.nn.layers import Block, Conv, PreActivationBlock, TransformerBlock, in_sequence, leaky_relu
 
 
-def smooth_fill(image: Tensor, hole: Tensor) -> Tensor:
+def push_pull_fill(image: Tensor, hole: Tensor) -> Tensor:
     """Each hole pixel takes the mean of the known pixels at the finest scale that has some (push-pull)."""
     levels = [tf.concat([image, tf.ones_like(hole)], axis=-1) * (1 - hole)]
     while levels[-1].shape[1] > 1:
@@ -17,7 +17,7 @@ def smooth_fill(image: Tensor, hole: Tensor) -> Tensor:
     filled = tf.zeros_like(levels[-1][..., :3])
     for level in reversed(levels):
         mean, trust = level[..., :3] / tf.maximum(level[..., 3:], 1e-6), tf.minimum(4 * level[..., 3:], 1.0)
-        filled = trust * mean + (1 - trust) * rescaled(filled, level.shape[1])
+        filled = trust * mean + (1 - trust) * resize_bilinear(filled, level.shape[1])
     return filled
 
 
@@ -29,41 +29,42 @@ class UpStage(Block):
         self.narrow, self.skip, self.blocks = Conv(width, 1), Conv(width, 1), blocks
 
     def call(self, x: Tensor, skip: Tensor) -> Tensor:
-        x = rescaled(self.narrow(x), skip.shape[1]) + self.skip(skip)
-        for block in self.blocks:
-            x = block(x)
-        return x
+        return in_sequence(self.blocks, resize_bilinear(self.narrow(x), skip.shape[1]) + self.skip(skip))
 
 
 class InpaintNetwork(Block):
-    """Takes images in [-1, 1], holes in {0, 1} and one channel of normal noise. What lies in a hole is never read."""
+    """Fills images [batch, size, size, 3] in [-1, 1]. What lies in a hole is never read.
+
+    Holes are 0 or 1 and the noise is normal, both [batch, size, size, 1].
+    """
 
     def __init__(self, config: InpaintConfig) -> None:
         super().__init__(autocast=False)
         width, self.size = config.width, config.size
         self.encoder: list[list[keras.Layer]] = [
             [Conv(width // 2, 4, 2)],
-            [Conv(width, 4, 2), Residual(width)],
-            [Conv(2 * width, 4, 2), Residual(2 * width)],
-            [Conv(4 * width, 3, 2), *(GlobalBlock(4 * width, heads=4) for _ in range(config.blocks))],
+            [Conv(width, 4, 2), PreActivationBlock(width)],
+            [Conv(2 * width, 4, 2), PreActivationBlock(2 * width)],
+            [Conv(4 * width, 3, 2), *(TransformerBlock(4 * width, heads=4) for _ in range(config.blocks))],
         ]
         self.decoder = [
-            UpStage(2 * width, [GlobalBlock(2 * width, heads=2), Residual(2 * width), Residual(2 * width)]),
-            UpStage(width, [Residual(width), Residual(width)]),
-            UpStage(width // 2, [Residual(width // 2)]),
+            UpStage(
+                2 * width,
+                [TransformerBlock(2 * width, heads=2), PreActivationBlock(2 * width), PreActivationBlock(2 * width)],
+            ),
+            UpStage(width, [PreActivationBlock(width), PreActivationBlock(width)]),
+            UpStage(width // 2, [PreActivationBlock(width // 2)]),
         ]
         self.paint = Conv(12, kernel_initializer="zeros")
         self(*(tf.zeros([1, 32, 32, channels]) for channels in (3, 1, 1)))
 
     def call(self, image: Tensor, hole: Tensor, noise: Tensor) -> Tensor:
-        smooth = smooth_fill(image, hole)
+        smooth = push_pull_fill(image, hole)
         x, skips = tf.concat([2 * smooth, 2 * hole - 1, 0.5 * hole * noise], axis=-1), []
         for stage in self.encoder:
-            for layer in stage:
-                x = layer(x)
-            skips.append(x)
-            x = leaky(x)
+            skips.append(in_sequence(stage, x))
+            x = leaky_relu(skips[-1])
         x = skips.pop()
         for stage in self.decoder:
             x = stage(x, skips.pop())
-        return smooth + hole * tf.cast(tf.nn.depth_to_space(self.paint(leaky(x)), 2), tf.float32)
+        return smooth + hole * tf.cast(tf.nn.depth_to_space(self.paint(leaky_relu(x)), 2), tf.float32)

@@ -5,17 +5,24 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from data_prep.geometry import resized, shrunk
+from data_prep.geometry import resize_area, size_within
 from data_prep.images import read_photo
 from data_prep.records import Record
-from data_prep.sampling import Draw, Sample, recoloured
-from data_prep.shelf import shelving
+from data_prep.sampling import Draw, Sample, colour_jitter
+from editbase.store import disk_cached
 
 
 class HoleSampler:
+    """Gives "image", uint8 [size, size, 3], and "hole", 0 or 1 [size, size]."""
+
     def __init__(self, records: Sequence[Record], size: int) -> None:
         self._count, self._size = len(records), size
-        self._photo = shelving(lambda number: shrunk(read_photo(records[number].path).pixels, 2 * size))
+
+        def read(number: int) -> np.ndarray:
+            photo = read_photo(records[number].path).pixels
+            return resize_area(photo, *size_within(photo, 2 * size))
+
+        self._photo = disk_cached(read)
 
     def __call__(self, draw: Draw) -> Sample:
         photo = self._photo(draw.index(self._count))
@@ -23,8 +30,8 @@ class HoleSampler:
         height, width = (round(draw.rng.uniform(min(0.9 * self._size, side), side)) for side in photo.shape[:2])
         height, width = min(height, round(1.4 * width)), min(width, round(1.4 * height))
         top, left = draw.rng.integers(0, (photo.shape[0] - height + 1, photo.shape[1] - width + 1))
-        image = resized(photo[top : top + height, left : left + width], self._size, self._size)
-        image = recoloured(image, draw, 0.7)
+        image = resize_area(photo[top : top + height, left : left + width], self._size, self._size)
+        image = colour_jitter(image, draw, 0.7)
         return {"image": image[:, ::-1] if draw.chance(0.5) else image, "hole": random_hole(draw, self._size)}
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from data_prep.classes import spelled_as
+
 _CLASSES: dict[str, Sequence[int]] = {
     "airplane": (404, 895),
     "apple": (948,),
@@ -58,19 +60,11 @@ _CLASSES: dict[str, Sequence[int]] = {
     "vase": (883,),
     "zebra": (340,),
 }
-_VOC_SPELLINGS = {
-    "aeroplane": "airplane",
-    "diningtable": "dining table",
-    "motorbike": "motorcycle",
-    "sofa": "couch",
-    "tvmonitor": "tv",
-}
 
 
 def imagenet_classes(name: str) -> tuple[int, ...]:
     """The ImageNet indices that count as a COCO or VOC class. Empty where there are none, as for "giraffe"."""
-    name = name.strip().lower().replace("_", " ")
-    return tuple(_CLASSES.get(_VOC_SPELLINGS.get(name, name), ()))
+    return tuple(_CLASSES.get(spelled_as(name, list(_CLASSES)) or "", ()))
 
 
 def preference(logits: np.ndarray, target: str, source: str) -> float | None:

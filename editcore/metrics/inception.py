@@ -3,10 +3,11 @@
 Most papers use the 2015 TensorFlow graph, whose weights differ. Compare only scores that name the same `EXTRACTOR`.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -14,9 +15,11 @@ import tensorflow as tf
 from keras import KerasTensor, layers
 from PIL import Image
 
-from data_prep.cache import cache_file
-from data_prep.files import staged
-from editcore.pretrained import pretrained_weights
+from data_prep.images import read_photo
+from editbase.cache import cache_file
+from editbase.files import atomic_path
+from editcore.metrics.kid import compare
+from editcore.nn.pretrained import fold_batch_norm, pretrained_weights
 
 EXTRACTOR = "timm/inception_v3.tv_in1k"
 RESIZE = "pillow-bicubic-antialiased-299"
@@ -29,7 +32,7 @@ _DTYPE = "float32"
 
 
 @dataclass(frozen=True)
-class Description:
+class Activations:
     """One row for each image, in order: pooled `features` [N, 2048] and ImageNet `logits` [N, 1000]."""
 
     features: np.ndarray
@@ -44,22 +47,22 @@ class Inception:
         signature = [tf.TensorSpec((None, _SIZE, _SIZE, 3), _DTYPE)]
         self._forward = tf.function(self.network, input_signature=signature, autograph=False)
 
-    def describe(self, images: Iterable[np.ndarray], *, batch_size: int = 16) -> Description:
-        """Describes RGB uint8 images of any sizes, holding one batch of them at a time."""
+    def extract(self, images: Iterable[np.ndarray], *, batch_size: int = 16) -> Activations:
+        """Takes RGB uint8 images of any sizes, holding one batch of them at a time."""
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
         features = [np.empty((0, _FEATURES), np.float32)]
         logits = [np.empty((0, _CLASSES), np.float32)]
         inputs = map(prepare, images)
         while batch := list(islice(inputs, batch_size)):
-            pair = batch * 2 if len(batch) == 1 else batch  # one image alone is very slow: see `editcore.convolution`
+            pair = batch * 2 if len(batch) == 1 else batch  # one image alone is very slow: see `nn.kernels`
             batch_features, batch_logits = self._forward(np.stack(pair))
             features.append(batch_features.numpy()[: len(batch)])
             logits.append(batch_logits.numpy()[: len(batch)])
-        return Description(np.concatenate(features), np.concatenate(logits))
+        return Activations(np.concatenate(features), np.concatenate(logits))
 
-    def recall(self, images: Iterable[np.ndarray]) -> Description:
-        """`describe`, through the cache: for real photos, which one measurement after another looks at."""
+    def extract_cached(self, images: Iterable[np.ndarray]) -> Activations:
+        """`extract`, through the cache: for real photos, which one measurement after another looks at."""
         files: list[Path] = []
         missing: list[Path] = []
 
@@ -70,12 +73,12 @@ class Inception:
                     missing.append(files[-1])
                     yield image
 
-        new = self.describe(unknown())
+        new = self.extract(unknown())
         for file, row in zip(missing, np.hstack([new.features, new.logits]), strict=True):
-            with staged(file) as draft:
+            with atomic_path(file) as draft:
                 np.save(draft, row)
         rows = np.array([np.load(file) for file in files], np.float32).reshape(-1, _FEATURES + _CLASSES)
-        return Description(rows[:, :_FEATURES], rows[:, _FEATURES:])
+        return Activations(rows[:, :_FEATURES], rows[:, _FEATURES:])
 
 
 def prepare(image: np.ndarray) -> np.ndarray:
@@ -83,8 +86,8 @@ def prepare(image: np.ndarray) -> np.ndarray:
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or image.size == 0:
         raise ValueError(f"Expected a uint8 image of shape (height, width, 3), not {image.dtype} {image.shape}.")
     channels = [Image.fromarray(image[..., index].astype(np.float32)) for index in range(3)]
-    resized = [np.asarray(channel.resize((_SIZE, _SIZE), Image.Resampling.BICUBIC)) for channel in channels]
-    return np.stack(resized, axis=-1).clip(0, 255) / 127.5 - 1
+    planes = [np.asarray(channel.resize((_SIZE, _SIZE), Image.Resampling.BICUBIC)) for channel in channels]
+    return np.stack(planes, axis=-1).clip(0, 255) / 127.5 - 1
 
 
 class _Builder:
@@ -154,11 +157,8 @@ class _Builder:
 
     def _conv(self, x: KerasTensor, name: str, padding: str = "same", strides: int = 1) -> KerasTensor:
         """Convolution and ReLU, with the batch norm between them folded into the kernel and bias."""
-        gain, shift, mean, variance = (
-            self._weights[f"{name}.bn.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
-        )
-        scale = gain / np.sqrt(variance + _NORM_EPSILON)
-        kernel = self._weights[f"{name}.conv.weight"].transpose(2, 3, 1, 0) * scale
+        kernel, bias = fold_batch_norm(self._weights, f"{name}.conv", f"{name}.bn", _NORM_EPSILON)
+        kernel = kernel.transpose(2, 3, 1, 0)
         layer = layers.Conv2D(
             kernel.shape[3],
             kernel.shape[:2],
@@ -169,7 +169,7 @@ class _Builder:
             dtype=_DTYPE,
         )
         output = layer(x)
-        layer.set_weights([kernel, shift - mean * scale])
+        layer.set_weights([kernel, bias])
         return output
 
 
@@ -189,3 +189,9 @@ def _average_pool(x: KerasTensor) -> KerasTensor:
     """PyTorch counts the padding in the average, which TensorFlow's "same" pooling does not."""
     padded = layers.ZeroPadding2D(1, dtype=_DTYPE)(x)
     return layers.AveragePooling2D(3, strides=1, dtype=_DTYPE)(padded)
+
+
+def compare_folders(inception: Inception, real: Sequence[Path], fake: Sequence[Path], seed: int) -> dict[str, Any]:
+    known = inception.extract_cached(read_photo(path).pixels for path in real)
+    new = inception.extract(read_photo(path).pixels for path in fake)
+    return asdict(compare(known.features, new.features, seed=seed)) | {"extractor": EXTRACTOR, "resize": RESIZE}

@@ -1,10 +1,11 @@
 """Distances between two sets of features, each [samples, dimensions]: KID (Binkowski et al., 2018) and FID."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from data_prep.errors import UserError
+from editbase.errors import UserError
 
 _TILE = 1024
 
@@ -104,3 +105,11 @@ def _covariance_factor(x: np.ndarray) -> np.ndarray:
     count, dimensions = x.shape
     centred = (x - x.mean(axis=0)) / np.sqrt(count - 1)
     return np.asarray(np.linalg.qr(centred, mode="r")) if count > dimensions else centred
+
+
+def describe_distance(result: dict[str, Any]) -> str:
+    return (
+        f"KID × 100: {100 * result['kid']:.2f} ± {100 * result['kid_subset_std']:.2f}; FID: {result['fid']:.1f} "
+        f"({result['real_count']} real and {result['fake_count']} fake images; "
+        f"± is the spread of {result['subsets']} subsets of {result['subset_size']})"
+    )

@@ -1,39 +1,26 @@
-"""`grabcut-classic`: OpenCV's GrabCut (Rother et al., 2004) inside each box, on all cores."""
-
-import os
+"""OpenCV's GrabCut (Rother et al., 2004)."""
 
 import cv2
 import numpy as np
 
-from data_prep.geometry import Window, longer_side, resized
-from data_prep.records import Instance
-from instamask.masks.source import FromAnnotations
+from data_prep.geometry import Window, longer_side, resize_area, scaled_size
 
 _ROUNDS = 5
 _LARGEST = 400  # a larger box is shrunk to this many pixels first
 _FEWEST = 5  # pixels on either side of the box's edge, as each side's colours are a mixture of five
 
 
-class ClassicGrabCutMasks(FromAnnotations):
-    workers = os.cpu_count() or 1
-
-    @property
-    def method(self) -> bytes:
-        return f"grabcut-classic-1 {cv2.__version__}".encode()
-
-    def mask(self, photo: np.ndarray, instance: Instance, box: Window) -> tuple[np.ndarray, tuple[slice, slice]]:
-        """The background's colours come from around the box, as far as half its longer side."""
-        x0, y0, x1, y1 = box
-        reach = int(longer_side(box)) // 2 + _FEWEST
-        around = np.s_[max(y0 - reach, 0) : y1 + reach, max(x0 - reach, 0) : x1 + reach]
-        labels = np.full(photo.shape[:2], cv2.GC_BGD, np.uint8)
-        labels[y0:y1, x0:x1] = cv2.GC_PR_FGD
-        height, width = labels[around].shape
-        scale = min(_LARGEST / longer_side(box), 1)
-        window = resized(photo[around], max(round(height * scale), 1), max(round(width * scale), 1))
-        cut = _cut(window, cv2.resize(labels[around], window.shape[1::-1], interpolation=cv2.INTER_NEAREST))
-        labels[around] = cv2.resize(255 * cut, (width, height))
-        return labels[y0:y1, x0:x1] > 127, np.s_[y0:y1, x0:x1]
+def classic_grabcut(photo: np.ndarray, box: Window) -> np.ndarray:
+    """The boolean mask of a box's pixels. The background's colours come from as far as half its longer side around."""
+    x0, y0, x1, y1 = box
+    reach = int(longer_side(box)) // 2 + _FEWEST
+    around = np.s_[max(y0 - reach, 0) : y1 + reach, max(x0 - reach, 0) : x1 + reach]
+    labels = np.full(photo.shape[:2], cv2.GC_BGD, np.uint8)
+    labels[y0:y1, x0:x1] = cv2.GC_PR_FGD
+    window = resize_area(photo[around], *scaled_size(labels[around], min(_LARGEST / longer_side(box), 1)))
+    cut = _cut(window, cv2.resize(labels[around], window.shape[1::-1], interpolation=cv2.INTER_NEAREST))
+    labels[around] = cv2.resize(255 * cut, labels[around].shape[::-1])
+    return labels[y0:y1, x0:x1] > 127
 
 
 def _cut(window: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 import keras
 
-from editcore.backbones import Dino, Vgg
-from editcore.inpaint.filler import Filler
+from editcore.inpaint.inpainter import load_inpaint_network
+from editcore.nn.backbones import Dino, Vgg
 from objrm.config import RemoveConfig
 from objrm.networks.fast import DinoClassifier, DinoMasker
 from objrm.networks.paper import PaperInpainter, VggClassifier, VggMasker
@@ -26,7 +26,7 @@ def make_backbone(config: RemoveConfig, *, for_masks: bool) -> keras.Layer:
     return Vgg(stages=5, last_layers=1, poolings=2 if for_masks else 4)
 
 
-def make_inpainter(config: RemoveConfig) -> keras.Layer:
+def make_inpaint_network(config: RemoveConfig) -> keras.Layer:
     if config.inpainter.network == "shipped":
-        return Filler.load().network
+        return load_inpaint_network()
     return PaperInpainter(config.inpainter.width, config.inpainter.size)

@@ -1,35 +1,40 @@
-"""The `fast` preset's heads on DINO's patches."""
+"""The `fast` preset's heads on DINO's features, [batch, side, side, 384]."""
 
 import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.affinity import Affinity
-from editcore.backbones import Dino
-from editcore.convolution import DepthwiseConv
-from editcore.layers import Block, gelu, small_start
+from editcore.nn.affinity import Affinity
+from editcore.nn.backbones import Dino
+from editcore.nn.layers import Block, fan_in_initializer, gelu
 
 _TOP_PATCHES = 8
-_RARE = 3.5  # taken off every logit, so that a class starts out absent, and weight decay draws it that way
+_PRIOR_LOGIT = 3.5  # taken off every logit, so that a class starts out absent, and weight decay draws it that way
 
 
 class DinoClassifier(Block):
-    """Linear in each patch. A photo's logit is the mean of its highest ones.
+    """Linear in each patch. A photo's logits [batch, classes] are the means of its top patches'.
 
     DINO writes what a whole photo shows into its emptiest patches, so with few classes, labels alone would pick the
-    sky. Each patch therefore loses `doubt` × its `backdrop`, and `centring` × the photo's mean score.
+    sky. Each patch therefore loses `background_penalty` × its backgroundness, and `centring` × the photo's mean score.
     """
 
-    def __init__(self, classes: int, doubt: float, centring: float) -> None:
+    def __init__(self, classes: int, background_penalty: float, centring: float) -> None:
         super().__init__()
-        self._doubt, self._centring = doubt, centring
+        self._background_penalty, self._centring = background_penalty, centring
         self.score = keras.layers.Dense(classes, kernel_initializer="zeros")
         self(tf.zeros([1, 2, 2, Dino.WIDTH]))
 
     def patch_logits(self, features: Tensor) -> Tensor:
+        """The class activation maps, [batch, side, side, classes]."""
         scores = tf.cast(self.score(features), tf.float32) / 2
         shared = tf.reduce_mean(scores, axis=[1, 2], keepdims=True)
-        return scores - self._centring * shared - self._doubt * Affinity(tf.stop_gradient(features)).backdrop() - _RARE
+        return (
+            scores
+            - self._centring * shared
+            - self._background_penalty * Affinity(tf.stop_gradient(features)).backgroundness()
+            - _PRIOR_LOGIT
+        )
 
     def call(self, features: Tensor) -> Tensor:
         logits = self.patch_logits(features)
@@ -38,21 +43,21 @@ class DinoClassifier(Block):
 
 
 class DinoMasker(Block):
-    """Gives each class's logit at each patch. One output is added to them all, to learn what any object looks like."""
+    """Gives logits [batch, side, side, classes]. One output is added to them all, to learn objectness."""
 
     def __init__(self, classes: int, width: int) -> None:
         super().__init__()
         self.hidden, self.score, self.any_object = (
-            keras.layers.Dense(units, kernel_initializer=small_start()) for units in (width, classes, 1)
+            keras.layers.Dense(units, kernel_initializer=fan_in_initializer()) for units in (width, classes, 1)
         )
-        self.local = DepthwiseConv(3)
+        self.local = keras.layers.DepthwiseConv2D(3, padding="same")
         self.direct = keras.layers.Dense(classes, kernel_initializer="zeros")
         self(tf.zeros([1, 2, 2, Dino.WIDTH]), None)
 
     def call(self, features: Tensor, image: Tensor | None) -> Tensor:
         x = gelu(self.hidden(features) / 2)
         x += gelu(self.local(x))
-        return tf.cast(self.score(x) + self.any_object(x) + self.direct(features) / 2, tf.float32) - _RARE
+        return tf.cast(self.score(x) + self.any_object(x) + self.direct(features) / 2, tf.float32) - _PRIOR_LOGIT
 
     @staticmethod
     def masks(logits: Tensor, features: Tensor) -> Tensor:

@@ -6,53 +6,40 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.convolution import Conv
-from editcore.layers import Block, InstanceNorm, normal_start, rescaled, small_start
+from editcore.imageops.resize import resize_bilinear
+from editcore.nn.layers import (
+    Block,
+    Conv,
+    ConvBlock,
+    InstanceNorm,
+    ResidualBlock,
+    fan_in_initializer,
+    in_sequence,
+    leaky_relu,
+    normal_initializer,
+)
 
 _VGG_WIDTH = 512
-
-
-def leaky(x: Tensor) -> Tensor:
-    return tf.nn.leaky_relu(x, 0.1)
-
-
-class NormedConv(Block):
-    def __init__(self, width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> None:
-        super().__init__()
-        self.conv = Conv(
-            width, kernel, stride, dilation_rate=dilation, use_bias=False, kernel_initializer=normal_start()
-        )
-        self.norm = InstanceNorm(width)
-
-    def call(self, x: Tensor) -> Tensor:
-        return leaky(self.norm(self.conv(x)))
-
-
-class NormedResidual(Block):
-    def __init__(self, width: int, dilation: int = 1) -> None:
-        super().__init__()
-        self.first, self.second = NormedConv(width, dilation=dilation), NormedConv(width, dilation=dilation)
-
-    def call(self, x: Tensor) -> Tensor:
-        return x + self.second(self.first(x))
+SLOPE = 0.1
+"""Of every leaky ReLU in the paper."""
 
 
 class VggMasker(Block):
-    """G_M's head. Gives a logit for each class, and one for no class, at each cell of the features."""
+    """G_M's head. From features [batch, side, side, 512] and the image to logits [batch, side, side, classes + 1]."""
 
     def __init__(self, classes: int, width: int) -> None:
         super().__init__()
         widths = (width, width // 2, width // 4)
-        self.convs = [Conv(filters, kernel_initializer=small_start()) for filters in widths]
-        self.blocks = [NormedResidual(filters) for filters in widths]
-        self.score = Conv(classes + 1, 7, kernel_initializer=small_start())
+        self.convs = [Conv(filters, kernel_initializer=fan_in_initializer()) for filters in widths]
+        self.blocks = [_residual_block(filters) for filters in widths]
+        self.score = Conv(classes + 1, 7, kernel_initializer=fan_in_initializer())
         self(tf.zeros([2, 2, 2, _VGG_WIDTH]), tf.zeros([2, 8, 8, 3]))
 
     def call(self, features: Tensor, image: Tensor) -> Tensor:
         cell = image.shape[1] // features.shape[1]
         x, small = features, tf.nn.avg_pool2d(image, cell, cell, "VALID")
         for conv, block in zip(self.convs, self.blocks, strict=True):
-            x = block(leaky(conv(tf.concat([x, small], axis=-1))))
+            x = block(leaky_relu(conv(tf.concat([x, small], axis=-1)), SLOPE))
         return 2 * tf.cast(self.score(tf.concat([x, small], axis=-1)), tf.float32)
 
     @staticmethod
@@ -61,37 +48,40 @@ class VggMasker(Block):
 
 
 class VggClassifier(Block):
-    """D_cls's head. It serves in training alone, so its batch norms need no running statistics."""
+    """D_cls's head, from features [batch, side, side, 512] to logits [batch, classes].
+
+    It serves in training alone, so its batch norms need no running statistics.
+    """
 
     def __init__(self, classes: int, width: int) -> None:
         super().__init__()
-        self.convs = [Conv(width, use_bias=False, kernel_initializer=small_start()) for _ in range(2)]
+        self.convs = [Conv(width, use_bias=False, kernel_initializer=fan_in_initializer()) for _ in range(2)]
         self.norms = [InstanceNorm(width) for _ in self.convs]
-        self.score = keras.layers.Dense(classes, use_bias=False, kernel_initializer=small_start())
+        self.score = keras.layers.Dense(classes, use_bias=False, kernel_initializer=fan_in_initializer())
         self(tf.zeros([2, 2, 2, _VGG_WIDTH]))
 
     def call(self, x: Tensor) -> Tensor:
         for conv, norm in zip(self.convs, self.norms, strict=True):
             x = conv(x)
-            x = leaky(tf.reshape(norm(tf.reshape(x, [1, -1, *x.shape[2:]])), x.shape))  # the batch as one instance
+            x = tf.reshape(norm(tf.reshape(x, [1, -1, *x.shape[2:]])), x.shape)  # the batch as one instance
+            x = leaky_relu(x, SLOPE)
         return tf.cast(self.score(tf.reduce_mean(x, axis=[1, 2])), tf.float32)
 
 
 class Hourglass(Block):
-    """An encoder, residual blocks and a decoder, with no skips. Gives an image in [-1, 1]."""
+    """An encoder, residual blocks and a decoder, with no skips. Gives images [batch, size, size, 3] in [-1, 1]."""
 
     def __init__(self, width: int, halvings: int, dilations: Sequence[int]) -> None:
         super().__init__()
-        self.down = [NormedConv(width, 7), *(NormedConv(width << level + 1, 4, 2) for level in range(halvings))]
-        self.blocks: list[keras.Layer] = [NormedResidual(width << halvings, dilation) for dilation in dilations]
-        self.up = [NormedConv(width << level) for level in reversed(range(halvings))]
-        self.paint = Conv(3, 7, use_bias=False, kernel_initializer=normal_start())
+        self.down = [_conv_block(width, 7), *(_conv_block(width << level + 1, 4, 2) for level in range(halvings))]
+        self.blocks: list[keras.Layer] = [_residual_block(width << halvings, dilation) for dilation in dilations]
+        self.up = [_conv_block(width << level) for level in reversed(range(halvings))]
+        self.paint = Conv(3, 7, use_bias=False, kernel_initializer=normal_initializer())
 
     def call(self, x: Tensor) -> Tensor:
-        for layer in self.down + self.blocks:
-            x = layer(x)
+        x = in_sequence(self.down + self.blocks, x)
         for layer in self.up:
-            x = layer(rescaled(x, 2 * x.shape[1]))
+            x = layer(resize_bilinear(x, 2 * x.shape[1]))
         return tf.tanh(tf.cast(self.paint(x), tf.float32))
 
 
@@ -108,7 +98,7 @@ class PaperInpainter(Block):
 
 
 class SingleStage(Block):
-    """Figure 1b's generator, after StarGAN (Choi et al., 2018). A plane for each class says which to remove."""
+    """Figure 1b's generator, after StarGAN (Choi et al., 2018). `chosen` [batch, classes] says which to remove."""
 
     def __init__(self, classes: int, width: int) -> None:
         super().__init__(autocast=False)
@@ -117,3 +107,12 @@ class SingleStage(Block):
 
     def call(self, image: Tensor, chosen: Tensor) -> Tensor:
         return self.body(tf.concat([image, chosen[:, None, None] * tf.ones_like(image[..., :1])], axis=-1))
+
+
+def _conv_block(width: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> ConvBlock:
+    conv = Conv(width, kernel, stride, dilation_rate=dilation, use_bias=False, kernel_initializer=normal_initializer())
+    return ConvBlock(conv, slope=SLOPE)
+
+
+def _residual_block(width: int, dilation: int = 1) -> ResidualBlock:
+    return ResidualBlock(_conv_block(width, dilation=dilation), _conv_block(width, dilation=dilation))

@@ -22,8 +22,8 @@ def inception():
     inputs = []
     for image in (noise, skimage.data.chelsea(), skimage.data.astronaut()):
         pixels = torch.from_numpy(image).permute(2, 0, 1)[None].float()
-        resized = torch.nn.functional.interpolate(pixels, (299, 299), mode="bicubic", antialias=True)
-        inputs.append(resized.clamp(0, 255) / 127.5 - 1)
+        scaled = torch.nn.functional.interpolate(pixels, (299, 299), mode="bicubic", antialias=True)
+        inputs.append(scaled.clamp(0, 255) / 127.5 - 1)
     with torch.no_grad():
         maps = model.forward_features(torch.cat(inputs))
         features, logits = model.forward_head(maps, pre_logits=True), model.forward_head(maps)

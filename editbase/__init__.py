@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of photos' content: errors, commands, atomic files, caches and tables."""

@@ -1,0 +1,100 @@
+"""Detail finer than a network's output, transferred from the photo itself by nearest-neighbour patch matching.
+
+Each small cell of the network's picture is matched to the most alike patch of the photo at that same coarse size, and
+takes the full-size photo's high frequencies from there: grass gets blades, wool gets fibres, and sky gets only grain.
+"""
+
+import numpy as np
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.imageops.crops import image_size
+from editcore.imageops.morphology import dilate
+from editcore.imageops.resize import resize_bicubic
+from editcore.imageops.sparse import LazyUpsample, Points
+
+_BLUR = np.array([1, 4, 6, 4, 1]) / 16
+_NOTCH = np.array([-1, 4, 10, 4, -1]) / 16  # stops a pattern that alternates each pixel, and little else
+_SHARPENING = 0.6  # for each doubling of the size
+_MAX_SHARP_SCALE = 6  # edges are sharpened at no more than this many times the size
+_CELL, _PATCH = 4, 6
+_COLOUR_SHARE = 0.5  # how much a patch's mean colour counts in the match, beside its pattern
+_DRAWS = 65_521  # random numbers, used over and over
+_LIMIT = 24.0  # in levels of 255: a strong edge that matched poorly must not show as a ghost
+
+
+def sharpened(picture: Tensor, size: Tensor) -> Tensor:
+    """A network's float `picture` [side, side, 3], upsampled towards `size` under an unsharp mask without halos.
+
+    The faint checkerboard that upsampling layers leave is filtered out first: enlarged, it would show.
+    """
+    grey = tf.reduce_mean(picture, axis=-1, keepdims=True)
+    chroma, grey = _filtered(picture - grey, _BLUR), _filtered(grey, _NOTCH)
+    layers = tf.concat([chroma, grey, _filtered(grey, _BLUR), -dilate(-grey, 1), dilate(grey, 1)], axis=-1)
+    larger = resize_bicubic(layers, tf.minimum(size, _MAX_SHARP_SCALE * picture.shape[0]))
+    chroma, grey, blurred, low, high = tf.split(larger, [3, 1, 1, 1, 1], axis=-1)
+    octaves = tf.math.log(tf.cast(size[0] / picture.shape[0], tf.float32)) / tf.math.log(2.0)
+    return chroma + tf.clip_by_value(grey + _SHARPENING * tf.minimum(octaves, 2.0) * (grey - blurred), low, high)
+
+
+class DetailTransfer:
+    """What to add to `picture`, once it is enlarged to `donor`'s size.
+
+    picture: float [side, side, 3] in 0 to 255, with `side` a multiple of 4.
+    donor: uint8 [height, width, 3], the photo's pixels at full size.
+    hole: float [side, side, 1]. If given, only its positive part is to get detail, and none is borrowed from there.
+    """
+
+    def __init__(self, picture: Tensor, donor: Tensor, hole: Tensor | None = None) -> None:
+        side, self._size = picture.shape[0], image_size(donor)
+        self._cells, coarse = side // _CELL, resize_bicubic(donor, [side, side])
+        self._donor, self._smooth = donor, LazyUpsample(coarse, self._size)
+        self._pixels_per_cell = tf.cast(self._size, tf.float32) / self._cells
+        self._jitter = tf.random.stateless_uniform([2, _DRAWS], (0, 0), -0.2, 0.2)  # so that no grid of seams shows
+
+        targets = sources = tf.range(self._cells**2)
+        if hole is not None:
+            near = tf.reshape(tf.nn.max_pool2d(hole[None], _PATCH + 4, _CELL, "SAME"), [-1]) > 0
+            sources, targets = tf.dynamic_partition(sources, tf.cast(near, tf.int32), 2)
+        self._limit = _LIMIT * tf.cast(tf.size(sources) > 0, tf.float32)
+        sources = tf.pad(sources, [[0, tf.cast(tf.size(sources) == 0, tf.int32)]])
+        keys, queries = tf.gather(_patches(coarse), sources), tf.gather(_patches(picture), targets)
+        distances = tf.reduce_sum(tf.square(keys), axis=1) - tf.matmul(2 * queries, keys, transpose_b=True)
+        matches = tf.gather(sources, tf.argmin(distances, axis=1))
+        moves = tf.stack(
+            [matches // self._cells - targets // self._cells, matches % self._cells - targets % self._cells], 1
+        )
+        shifts = tf.cast(tf.round(tf.cast(moves, tf.float32) * self._pixels_per_cell), tf.int32)
+        self._shifts = tf.unstack(tf.scatter_nd(targets[:, None], shifts, [self._cells**2, 2]), axis=1)
+
+    def at(self, points: Points) -> Tensor:
+        """[points, 3], in levels of 255."""
+        chance = (points.rows * self._size[1] + points.columns) % _DRAWS
+
+        def cells_along(axis: int) -> Tensor:
+            places = tf.cast(points[axis], tf.float32) / self._pixels_per_cell[axis]
+            return tf.minimum(tf.cast(places + tf.gather(self._jitter[axis], chance), tf.int32), self._cells - 1)
+
+        cells = cells_along(0) * self._cells + cells_along(1)
+        moved = points.moved(*(tf.gather(shifts, cells) for shifts in self._shifts))
+        donors = Points(*(tf.clip_by_value(along, 0, self._size[axis] - 1) for axis, along in enumerate(moved)))
+        detail = tf.cast(donors.read(self._donor), tf.float32) - self._smooth.at(donors)
+        return self._limit * tf.tanh(detail / _LIMIT)
+
+
+def _filtered(image: Tensor, taps: np.ndarray) -> Tensor:
+    """Each channel of [height, width, channels] under five `taps`, across and down."""
+    kernel = np.tile(np.outer(taps, taps)[..., None, None], [1, 1, image.shape[2], 1]).astype(np.float32)
+    padded = tf.pad(image, [[2, 2], [2, 2], [0, 0]], "REFLECT")
+    return tf.nn.depthwise_conv2d(padded[None], kernel, [1, 1, 1, 1], "VALID")[0]
+
+
+def _patches(image: Tensor) -> Tensor:
+    """[cells, features]: a row for each cell, which describes it and its rim."""
+    rim = (_PATCH - _CELL) // 2
+    padded = tf.pad(image, [[rim, rim], [rim, rim], [0, 0]], "SYMMETRIC")[None]
+    patches = tf.image.extract_patches(padded, [1, _PATCH, _PATCH, 1], [1, _CELL, _CELL, 1], [1, 1, 1, 1], "VALID")
+    patches = tf.reshape(patches, [-1, _PATCH**2, 3])
+    return tf.reshape(
+        patches - (1 - _COLOUR_SHARE) * tf.reduce_mean(patches, axis=1, keepdims=True), [-1, 3 * _PATCH**2]
+    )

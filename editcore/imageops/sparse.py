@@ -1,0 +1,82 @@
+"""Work on some pixels of a large image, in a time and memory that follow their number and not the image's size."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.imageops.crops import image_size
+from editcore.imageops.resize import resize_bicubic
+
+_CHUNK = 2**17
+_BICUBIC_SIDE = 768
+
+
+class Points(NamedTuple):
+    """Pixel coordinates, each int32 [points]."""
+
+    rows: Tensor
+    columns: Tensor
+
+    @classmethod
+    def of(cls, mask: Tensor) -> "Points":
+        places, width = tf.cast(tf.where(tf.reshape(mask, [-1]))[:, 0], tf.int32), image_size(mask)[1]
+        rows = places // width
+        return cls(rows, places - rows * width)
+
+    def moved(self, down: Tensor, across: Tensor) -> "Points":
+        return Points(self.rows + down, self.columns + across)
+
+    def map(self, colours: Callable[["Points"], Tensor]) -> Tensor:
+        """`colours(self)`, uint8 [points, 3], a chunk at a time: that bounds the memory, and uses all cores."""
+        starts = tf.range(0, tf.maximum(tf.size(self.rows), 1), _CHUNK)
+
+        def add(number: Tensor, chunks: tf.TensorArray) -> tuple[Tensor, tf.TensorArray]:
+            chunk = Points(*(along[starts[number] : starts[number] + _CHUNK] for along in self))
+            return number + 1, chunks.write(number, colours(chunk))
+
+        empty = tf.TensorArray(tf.uint8, tf.size(starts), infer_shape=False, element_shape=[None, 3])
+        return tf.while_loop(lambda number, _: number < tf.size(starts), add, (0, empty))[1].concat()
+
+    def read(self, image: Tensor) -> Tensor:
+        """From [height, width, channels] to [points, channels]."""
+        return tf.gather(tf.reshape(image, [-1, image.shape[2]]), self._places(image))
+
+    def written(self, image: Tensor, values: Tensor) -> Tensor:
+        """`image` with `values` [points, channels] at these points."""
+        pixels = tf.tensor_scatter_nd_update(
+            tf.reshape(image, [-1, image.shape[2]]), self._places(image)[:, None], values
+        )
+        return tf.ensure_shape(tf.reshape(pixels, tf.shape(image)), image.shape)
+
+    def _places(self, image: Tensor) -> Tensor:
+        return self.rows * image_size(image)[1] + self.columns
+
+
+class LazyUpsample:
+    """A network's float `picture` [height, width, channels] at a larger `size`, computed only where it is read.
+
+    It is bicubic up to 768 px. From there on bilinear looks the same, and is far quicker.
+    """
+
+    def __init__(self, picture: Tensor, size: Tensor) -> None:
+        old = image_size(picture)
+        middle = tf.minimum(size, tf.maximum(old, _BICUBIC_SIDE))
+        self._size = size
+        self._picture = tf.cond(tf.reduce_all(middle == old), lambda: picture, lambda: resize_bicubic(picture, middle))
+        self._rows = tf.image.resize(self._picture, [middle[0], size[1]])
+        places = (tf.range(size[0], dtype=tf.float32) + 0.5) * tf.cast(middle[0] / size[0], tf.float32) - 0.5
+        self._above = tf.cast(places, tf.int32)
+        self._below, self._share = tf.minimum(self._above + 1, middle[0] - 1), tf.nn.relu(places) % 1
+
+    def at(self, points: Points) -> Tensor:
+        """[points, channels]."""
+        above, below = (
+            points._replace(rows=tf.gather(rows, points.rows)).read(self._rows) for rows in (self._above, self._below)
+        )
+        return above + tf.gather(self._share, points.rows)[:, None] * (below - above)
+
+    def everywhere(self) -> Tensor:
+        """[*size, channels]."""
+        return tf.image.resize(self._picture, self._size)

@@ -1,0 +1,1 @@
+"""Layers, pretrained backbones and shared losses."""

@@ -1,0 +1,226 @@
+"""Pretrained networks, all frozen but one. They take RGB images [batch, height, width, 3] in [-1, 1]."""
+
+from collections.abc import Sequence
+
+import cv2
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.nn.kernels import conv2d, kernels
+from editcore.nn.layers import Block, Conv, gelu, layer_norm, self_attention
+from editcore.nn.pretrained import fold_batch_norm, pretrained_weights
+
+_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+_VGG_STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
+
+
+def _imagenet_scaled(images: Tensor) -> Tensor:
+    scaled = (tf.cast(images, tf.float32) + (1 - 2 * _IMAGENET_MEAN)) / (2 * _IMAGENET_DEVIATION)
+    return tf.cast(scaled, images.dtype)
+
+
+def _padded(x: Tensor, rim: int) -> Tensor:
+    """As PyTorch pads before a stride: alike on all sides."""
+    return tf.pad(x, [[0, 0], [rim, rim], [rim, rim], [0, 0]])
+
+
+class FrozenLinear(Block):
+    """A linear layer with given weights: dense for a matrix, a convolution for a kernel in PyTorch's layout."""
+
+    def __init__(self, kernel: np.ndarray, bias: np.ndarray, stride: int = 1) -> None:
+        super().__init__(trainable=False)
+        self._stride = stride
+        kernel = kernel.T if kernel.ndim == 2 else kernel.transpose(2, 3, 1, 0)
+        self.kernel, self.bias = (keras.Variable(array, trainable=False) for array in (kernel, bias))
+
+    def call(self, x: Tensor) -> Tensor:
+        if len(self.kernel.shape) == 2:
+            return tf.nn.bias_add(tf.matmul(x, self.kernel), self.bias)
+        if self._stride == 1:
+            return tf.nn.bias_add(conv2d(x, self.kernel), self.bias)
+        padded = _padded(x, self.kernel.shape[0] // 2)
+        return tf.nn.bias_add(conv2d(padded, self.kernel, self._stride, padding="VALID"), self.bias)
+
+
+class DinoBlock(Block):
+    """The norms' scales and shifts, and the layer scales, are folded into the linear layers beside them."""
+
+    def __init__(self, weights: dict[str, np.ndarray], prefix: str) -> None:
+        super().__init__(trainable=False, autocast=False)
+
+        def linear(*names: str) -> list[np.ndarray]:
+            return [np.concatenate([weights[f"{prefix}.{n}.{part}"] for n in names]) for part in ("weight", "bias")]
+
+        def after_norm(norm: str, *names: str) -> FrozenLinear:
+            (kernel, bias), (scale, shift) = linear(*names), linear(norm)
+            return FrozenLinear(kernel * scale, bias + kernel @ shift)
+
+        def before_scale(name: str, layer_scale: str) -> FrozenLinear:
+            (kernel, bias), scale = linear(name), weights[f"{prefix}.{layer_scale}.lambda1"]
+            return FrozenLinear(kernel * scale[:, None], bias * scale)
+
+        self.pack = after_norm("norm1", *(f"attention.attention.{part}" for part in ("query", "key", "value")))
+        self.merge = before_scale("attention.output.dense", "layer_scale1")
+        self.widen = after_norm("norm2", "mlp.fc1")
+        self.narrow = before_scale("mlp.fc2", "layer_scale2")
+
+    def call(self, x: Tensor) -> Tensor:
+        """`x` is float32 [batch, tokens, width]."""
+        layers = (self.pack, self.merge, self.widen, self.narrow)
+        weights = [tf.cast(part.value, self.compute_dtype) for layer in layers for part in (layer.kernel, layer.bias)]
+        return (_compiled_transform if kernels() == "tuned" and self.compute_dtype == "float32" else _transform)(
+            x, weights
+        )
+
+
+def _transform(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
+    def linear(rows: Tensor, number: int) -> Tensor:
+        kernel, bias = map(tf.stop_gradient, weights[2 * number : 2 * number + 2])
+        return tf.nn.bias_add(tf.matmul(tf.cast(rows, kernel.dtype), kernel), bias)
+
+    tokens, x = x.shape[1], tf.reshape(x, [-1, Dino.WIDTH])  # so that each linear layer is one matrix product
+    attended = self_attention(tf.reshape(linear(layer_norm(x), 0), [-1, tokens, 3 * Dino.WIDTH]), heads=6)
+    x += tf.cast(linear(tf.reshape(attended, [-1, Dino.WIDTH]), 1), x.dtype)
+    x += tf.cast(linear(gelu(linear(layer_norm(x), 2)), 3), x.dtype)
+    return tf.reshape(x, [-1, tokens, Dino.WIDTH])
+
+
+# All blocks share one trace. On a CPU, XLA is a quarter quicker at this than oneDNN, but only in float32.
+_compiled_transform = tf.function(_transform, jit_compile=True, autograph=False)
+_SHARED_BLOCKS: dict[int, DinoBlock] = {}
+
+
+class Dino(Block):
+    """DINOv2-small (Oquab et al., 2023), as deep as the last of `blocks`, for square images of any multiple of 14 px.
+
+    Gives the patch tokens after each of `blocks`, counted from 1, as [batch, side, side, 384] under its final norm.
+    All that are `shared` hold the same variables. That is for editing, where there is one device and one precision.
+    """
+
+    REPOSITORY, PATCH, WIDTH = "facebook/dinov2-small", 14, 384
+
+    def __init__(self, blocks: Sequence[int], *, shared: bool = False) -> None:
+        super().__init__(trainable=False)
+        weights = pretrained_weights(self.REPOSITORY)
+        self._taps = tuple(blocks)
+        positions = weights["embeddings.position_embeddings"][0]
+        self._class_token = weights["embeddings.cls_token"] + positions[0]
+        self._positions = positions[1:].reshape(37, 37, self.WIDTH)
+        self._scale, self._shift = weights["layernorm.weight"], weights["layernorm.bias"]
+        projection = "embeddings.patch_embeddings.projection"
+        kernel = weights[f"{projection}.weight"].transpose(0, 2, 3, 1).reshape(self.WIDTH, -1)
+        self.embed = FrozenLinear(kernel, weights[f"{projection}.bias"])
+        made = _SHARED_BLOCKS if shared else {}
+        self.blocks = [  # threads that build at once all get the block that was stored first
+            made.get(number) or made.setdefault(number, DinoBlock(weights, f"encoder.layer.{number}"))
+            for number in range(max(blocks))
+        ]
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        grid = images.shape[1] // self.PATCH
+        patches = tf.reshape(tf.nn.space_to_depth(_imagenet_scaled(images), self.PATCH), [-1, 3 * self.PATCH**2])
+        x = tf.reshape(tf.cast(self.embed(patches), tf.float32), [-1, grid**2, self.WIDTH]) + self._positions_for(grid)
+        x, maps = tf.concat([tf.zeros_like(x[:, :1]) + self._class_token, x], axis=1), []
+        for number, block in enumerate(self.blocks, start=1):
+            x = block(x)
+            if number in self._taps:
+                patches = layer_norm(tf.slice(x, [0, 1, 0], [-1, -1, -1])) * self._scale + self._shift
+                maps.append(tf.cast(tf.reshape(patches, [-1, grid, grid, self.WIDTH]), self.compute_dtype))
+        return maps
+
+    def _positions_for(self, grid: int) -> np.ndarray:
+        planes = [
+            cv2.resize(plane, (grid, grid), interpolation=cv2.INTER_CUBIC)
+            for plane in self._positions.transpose(2, 0, 1)
+        ]
+        return np.stack(planes, axis=-1).reshape(grid**2, self.WIDTH)
+
+
+class Vgg(Block):
+    """VGG-16 (Simonyan and Zisserman, 2015). Gives the last activation of each of its first `stages` stages.
+
+    `last_layers` cuts the last of them short, and only the first `poolings` poolings are applied.
+    """
+
+    REPOSITORY = "timm/vgg16.tv_in1k"
+
+    def __init__(self, stages: int, last_layers: int = 3, poolings: int = 4) -> None:
+        super().__init__(trainable=False)
+        weights, self._poolings = pretrained_weights(self.REPOSITORY), poolings
+        self.stages = [
+            [FrozenLinear(weights[f"features.{number}.weight"], weights[f"features.{number}.bias"]) for number in stage]
+            for stage in (*_VGG_STAGES[: stages - 1], _VGG_STAGES[stages - 1][:last_layers])
+        ]
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        x, maps = _imagenet_scaled(images), []
+        for number, stage in enumerate(self.stages):
+            if 0 < number <= self._poolings:
+                x = tf.nn.max_pool2d(x, 2, 2, "VALID")
+            for layer in stage:
+                x = tf.nn.relu(layer(x))
+            maps.append(x)
+        return maps
+
+
+class TunedVgg(Block):
+    """VGG-16 to be trained further. Gives each stage's last activation, and then the last of those pooled.
+
+    Channels after the image's three start with no weight.
+    """
+
+    def __init__(self, extra_channels: int = 0) -> None:
+        super().__init__()
+        weights = pretrained_weights(Vgg.REPOSITORY)
+
+        def conv(number: int) -> Conv:
+            kernel = weights[f"features.{number}.weight"].transpose(2, 3, 1, 0)
+            kernel = np.pad(kernel, [(0, 0), (0, 0), (0, 0 if number else extra_channels), (0, 0)])
+            layer = Conv(kernel.shape[3], kernel_initializer="zeros")
+            layer.build((None, None, None, kernel.shape[2]))
+            layer.set_weights([kernel, weights[f"features.{number}.bias"]])
+            return layer
+
+        self.stages = [[conv(number) for number in stage] for stage in _VGG_STAGES]
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        x, maps = tf.concat([_imagenet_scaled(images[..., :3]), images[..., 3:]], axis=-1), []
+        for stage in self.stages:
+            for layer in stage:
+                x = tf.nn.relu(layer(x))
+            maps.append(x)
+            x = tf.nn.max_pool2d(x, 2, 2, "VALID")
+        return [*maps, x]
+
+
+class ResNet(Block):
+    """ResNet-18 (He et al., 2016), with its batch norms folded in. Gives the map after each of its four stages."""
+
+    REPOSITORY, WIDTH = "timm/resnet18.a1_in1k", 512
+
+    def __init__(self) -> None:
+        super().__init__(trainable=False)
+        weights = pretrained_weights(self.REPOSITORY)
+
+        def normed(conv: str, norm: str, stride: int = 1) -> FrozenLinear:
+            return FrozenLinear(*fold_batch_norm(weights, conv, norm, epsilon=1e-5), stride)
+
+        def block(name: str) -> list[FrozenLinear]:
+            """Two convolutions; and where they halve the size, one for the shortcut."""
+            halves = f"{name}.downsample.0.weight" in weights
+            path = [normed(f"{name}.conv1", f"{name}.bn1", 1 + halves), normed(f"{name}.conv2", f"{name}.bn2")]
+            return path + ([normed(f"{name}.downsample.0", f"{name}.downsample.1", 2)] if halves else [])
+
+        self.stem = normed("conv1", "bn1", 2)
+        self.stages = [[block(f"layer{stage}.{place}") for place in (0, 1)] for stage in (1, 2, 3, 4)]
+
+    def call(self, images: Tensor) -> list[Tensor]:
+        x, maps = tf.nn.max_pool2d(_padded(tf.nn.relu(self.stem(_imagenet_scaled(images))), 1), 3, 2, "VALID"), []
+        for stage in self.stages:
+            for first, second, *shortcut in stage:
+                x = tf.nn.relu(second(tf.nn.relu(first(x))) + (shortcut[0](x) if shortcut else x))
+            maps.append(x)
+        return maps

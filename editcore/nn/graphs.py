@@ -1,0 +1,36 @@
+"""The graphs that edit photos: traced once, for photos of every size."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
+
+import tensorflow as tf
+from tensorflow.python.eager import context
+
+from editcore.nn.kernels import Kernels, kernels
+
+
+class InferenceFunction:
+    """A `tf.function` that skips Grappler, which takes seconds at the first call to gain nothing.
+
+    The public switch is for the whole process, and training needs it on. Inside another graph, this is a plain call.
+    Each choice of `kernels` has a trace of its own, so that an export never holds the live model's.
+    """
+
+    def __init__(self, function: Callable[..., Any], signature: Sequence[Any]) -> None:
+        self._traced = {choice: tf.function(function, signature, autograph=False) for choice in get_args(Kernels)}
+
+    @property
+    def traced(self) -> Any:
+        return self._traced[kernels()]
+
+    def __call__(self, *arguments: Any) -> Any:
+        if not tf.executing_eagerly():
+            return self.traced(*arguments)
+        runtime = context.context()
+        usual, config = runtime.function_call_options, runtime.config
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        runtime.function_call_options = context.FunctionCallOptions(usual.executor_type, config)  # of this thread
+        try:
+            return self.traced(*arguments)
+        finally:
+            runtime.function_call_options = usual

@@ -1,0 +1,1 @@
+"""From a box or a class's photos to masks: Deep GrabCut and cosegmentation."""

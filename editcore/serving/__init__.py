@@ -1,0 +1,1 @@
+"""An editor's ways out: batches of files, and SavedModels."""

@@ -1,0 +1,119 @@
+"""SavedModels that are checked, as a server would load them, before they take their place."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import skimage.data
+import tensorflow as tf
+from tensorflow import Tensor
+
+from data_prep.geometry import resize_area
+from editbase.files import atomic_path
+from editcore.nn.kernels import use_kernels
+from editcore.serving.decoding import decode_photo
+
+Arrays = dict[str, Any]
+PHOTOS = tf.TensorSpec([None, None, None, 3], tf.uint8, "photos")
+MASKS = tf.TensorSpec([None, None, None], tf.uint8, "masks")
+
+
+class Signature(NamedTuple):
+    serve: Callable[..., Arrays]
+    inputs: list[tf.TensorSpec]
+    examples: Sequence[tuple[Arrays, Arrays]]
+    """Each is its inputs, and the uint8 outputs of the live model."""
+
+
+def write_saved_model(
+    folder: Path, signatures: Mapping[str, Signature], networks: Sequence[keras.Layer], classes: Sequence[str]
+) -> None:
+    """The names of the `classes` go into a signature of that name, and into `assets.extra/classes.json`."""
+    # Only the bare variables are tracked: with Keras's layers, the session loader fails on a missing variable.
+    module = tf.Module()
+    module.weights = [variable.value for network in networks for variable in network.weights]
+    functions = {name: tf.function(one.serve, one.inputs, autograph=False) for name, one in signatures.items()}
+    functions["classes"] = tf.function(lambda: {"classes": tf.constant(list(classes))}, [], autograph=False)
+    examples = [(name, *example) for name, signature in signatures.items() for example in signature.examples]
+    with atomic_path(folder) as draft:
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        with use_kernels("portable"):
+            tf.saved_model.save(module, str(draft), functions, options)
+        (draft / "assets.extra").mkdir()
+        (draft / "assets.extra" / "classes.json").write_text(json.dumps(list(classes)) + "\n")
+        served = run_saved_model(draft, [(name, inputs) for name, inputs, _ in examples])
+        for outputs, (_, _, expected) in zip(served, examples, strict=True):
+            for name, live in expected.items():
+                # Rounding may move any value by 1, and tip a few across a threshold.
+                if outputs[name].shape != live.shape or (np.abs(outputs[name].astype(int) - live) > 1).mean() > 1e-3:
+                    raise RuntimeError(
+                        f"The SavedModel's {name} differ from the live model's at the size {live.shape}."
+                    )
+
+
+def encoded_signature(plain: Signature) -> Signature:
+    """`plain` for image files, by TensorFlow Serving's conventions for REST.
+
+    Every input has a row for each instance, and the names of binary values end in `_bytes`.
+    """
+    others = plain.inputs[1:]
+    batched = [spec.shape.rank > 1 for spec in others]
+
+    def edit(file: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
+        edited = plain.serve(
+            decode_photo(file)[None], *(x[None] if has else x for x, has in zip(rest, batched, strict=True))
+        )
+        return tf.io.encode_png(edited["photos"][0], 1), tf.io.encode_png(edited["masks"][0, ..., None], 1)
+
+    def serve(*rows: Tensor) -> Arrays:
+        files = tf.map_fn(lambda row: edit(*row), rows, fn_output_signature=(tf.string,) * 2, parallel_iterations=1)
+        return dict(zip(("photo_bytes", "mask_bytes"), files, strict=True))
+
+    rows = [
+        spec if has else tf.TensorSpec([None, *spec.shape], spec.dtype, spec.name)
+        for spec, has in zip(others, batched, strict=True)
+    ]
+    return Signature(serve, [tf.TensorSpec([None], tf.string, "photo_bytes"), *rows], ())
+
+
+def run_saved_model(folder: Path, requests: Sequence[tuple[str, Arrays]]) -> list[Arrays]:
+    """Answer each request to a named signature through the session loader, which is what TensorFlow Serving uses."""
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        signatures = tf.compat.v1.saved_model.load(session, ["serve"], str(folder)).signature_def
+        return [
+            session.run(
+                {key: tensor.name for key, tensor in signatures[name].outputs.items()},
+                {signatures[name].inputs[key].name: value for key, value in inputs.items()},
+            )
+            for name, inputs in requests
+        ]
+
+
+def edit_batch(edit: Callable[..., tuple[Tensor, Tensor]], *batches: Tensor) -> Arrays:
+    """A signature's outputs, from a function that gives one photo's edit and mask."""
+    specs = (tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.uint8))
+    photos, masks = tf.map_fn(lambda parts: edit(*parts), batches, fn_output_signature=specs, parallel_iterations=1)
+    return {"photos": photos, "masks": masks}
+
+
+def outputs_of(results: Sequence[Any]) -> Arrays:
+    """What `edit_batch` should give, from the live model's results, each with an `image` and a `mask`."""
+    return {"photos": np.stack([one.image for one in results]), "masks": np.stack([one.mask for one in results])}
+
+
+def require_same_shape(photos: Tensor, masks: Tensor) -> tf.Operation:
+    return tf.Assert(tf.reduce_all(tf.shape(photos)[:3] == tf.shape(masks)), ["The masks' shape is not the photos'"])
+
+
+def sample_photo(height: int, width: int) -> np.ndarray:
+    return resize_area(skimage.data.astronaut(), height, width)
+
+
+def noise_cards(count: int, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Photos of noise, and masks with one large object and one small one in a corner."""
+    masks = np.zeros((count, height, width), np.uint8)
+    masks[:, height // 3 : -8, width // 4 : -width // 8] = masks[:, :9, :12] = 255
+    return np.random.default_rng(0).integers(0, 256, (*masks.shape, 3), np.uint8), masks

@@ -1,0 +1,1 @@
+"""KID of translations, IoU of masks, and the paper's tables."""

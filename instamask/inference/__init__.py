@@ -1,0 +1,1 @@
+"""Translating a photo: the graph, its Python interface and its SavedModel."""

@@ -1,0 +1,1 @@
+"""`--task translate`: the training set, the step and its losses."""

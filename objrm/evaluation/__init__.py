@@ -1,0 +1,1 @@
+"""Removal success under a judge, the paper's tables, and the human study."""

@@ -1,0 +1,79 @@
+"""`eval_tf.py --removal` and `--inpaint`. A run folder keeps its results; TensorFlow is imported only to measure."""
+
+from argparse import Namespace
+
+from data_prep.check import require_photos
+from data_prep.readers import absolute, read_dataset
+from data_prep.records import in_hash_order
+from editbase.environment import load_tensorflow
+from editbase.errors import UserError
+from editbase.files import folder_name
+from editcore.metrics.results import Report, Result, cached_result, read_result
+from editcore.run import Run
+from objrm.config import model_config
+from objrm.evaluation.protocol import Protocol
+from objrm.evaluation.summary import describe_removal
+
+
+def removal(flags: Namespace) -> Report:
+    _require_new_sheet(flags)
+    result = removal_result(flags, flags.run, again=True)
+    return result, describe_removal(result)
+
+
+def inpaint(flags: Namespace) -> Report:
+    """`--run` is an in-painter's run, or a remover's, which may have trained its own."""
+    dataset = read_dataset(flags.data)
+    require_photos(photos := in_hash_order(dataset.select(flags.split or dataset.measured_split))[: flags.limit])
+    of_remover = flags.run and Run(flags.run).description()["config"]["task"] != "inpaint"
+    _require_new_sheet(flags)
+    load_tensorflow()
+    from editcore.inpaint.evaluation import describe_fills, evaluate_fills
+    from editcore.inpaint.inpainter import load_inpainter
+    from objrm.inference.remover import Remover
+
+    inpainter = Remover.load(flags.run).two_stages.inpainter if of_remover else load_inpainter(flags.run)
+    result = evaluate_fills(inpainter, photos, flags.seed, flags.lpips, flags.sheet)
+    return result, describe_fills(result)
+
+
+def removal_result(flags: Namespace, run: str | None, *, again: bool = False) -> Result:
+    """What `eval_tf.py`'s flags ask of a run, or of the shipped model."""
+    data = absolute(flags.data or model_config(run).data)
+    dataset = read_dataset(data, masks=flags.masks == "human")
+    split, checkpoint = flags.split or dataset.measured_split, flags.checkpoint or "latest"
+    file = Run(run).evaluation / f"{folder_name(split)}-removal.json" if run and not flags.masks else None
+    if not flags.judge:
+        if not (
+            run
+            and file
+            and file.is_file()
+            and (kept := read_result(file))["asked"]["step"] == Run(run).step(checkpoint)
+        ):
+            raise UserError(f"{run} has not been measured as it is now: give --judge, so that it can be.")
+        return kept
+    protocol = Protocol(dataset, split, run, flags.judge, flags.classes, flags.limit)
+    outside = protocol.outside_masks(flags.masks, flags.dilate or 0, flags.least_score) if flags.masks else None
+
+    def measure() -> Result:
+        load_tensorflow()
+        from objrm.evaluation.trials import evaluate_removal
+
+        return evaluate_removal(protocol, outside, checkpoint, flags.lpips, flags.sheet)
+
+    if not (run and file):
+        return measure()
+    asked = {
+        "data": data,
+        "step": Run(run).step(checkpoint),
+        "judge": [absolute(flags.judge), protocol.judge.step("best")],
+        "classes": protocol.classes,
+        "photos": len(protocol.photos),
+        "lpips": bool(flags.lpips),
+    }
+    return cached_result(file, asked, measure, again=again)
+
+
+def _require_new_sheet(flags: Namespace) -> None:
+    if flags.sheet and flags.sheet.exists():
+        raise UserError(f"{flags.sheet} exists: choose another --sheet.")

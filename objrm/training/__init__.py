@@ -1,0 +1,1 @@
+"""`--task remove`: the samples, the step and its losses."""

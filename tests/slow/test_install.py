@@ -1,0 +1,53 @@
+"""The wheel, in an environment of its own, away from the checkout, with freshly resolved versions.
+
+SCENEEDIT_WHEEL_PYTHON names another Python for it than the tests' own.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import skimage.data
+from PIL import Image
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "TF_"))}
+
+    def run(*line):
+        done = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    left_out = shutil.ignore_patterns(".*", "runs", "build", "tests", "*.egg-info", "__pycache__")
+    shutil.copytree(ROOT, tmp_path / "source", ignore=left_out)
+    uv, commands = [sys.executable, "-m", "uv"], tmp_path / "clean" / ("Scripts" if os.name == "nt" else "bin")
+    run(*uv, "build", "--wheel", "--python", sys.executable, "--out-dir", ".", "source")
+    shutil.rmtree(tmp_path / "source")
+    run(*uv, "venv", "--python", os.environ.get("SCENEEDIT_WHEEL_PYTHON", sys.executable), "clean")
+    run(*uv, "pip", "install", "--python", "clean", *tmp_path.glob("*.whl"))
+
+    (site,) = {folder.resolve() for folder in tmp_path.glob("clean/**/site-packages")}
+    for package in ("data_prep", "editbase", "editcore", "instamask", "objrm"):
+        files = (file for file in (ROOT / package).rglob("*.*") if file.suffix != ".pyc")
+        assert [file for file in files if not (site / file.relative_to(ROOT)).is_file()] == []
+
+    assert "No bad files" in run(commands / "sceneedit-data", "check", demo.root).stdout
+    assert (
+        "--dry-run" not in run(commands / "sceneedit-sweep", "--help").stdout + run(commands / "instamask", "-h").stdout
+    )
+    small = ["--task", "grabcut", "--steps", "2", "--set", "sizes=28", "blocks=1", "width=16", "batch_size=2"]
+    trained = run(commands / "sceneedit-train", "--data", demo.root, *small)
+    assert (tmp_path / "runs/grabcut/report.html").exists()
+    assert all("step" in line for line in trained.stderr.splitlines() if line)  # the progress bar
+    assert "mean" in run(commands / "sceneedit-eval", "--mask-iou", "--supervision", "box", "--data", demo.root).stdout
+
+    Image.fromarray(skimage.data.astronaut()[::2, ::2]).save(tmp_path / "photo.jpg")
+    removed = run(commands / "objrm", "remove", "photo.jpg", "--classes", "person", "--out", "out")
+    assert (json.loads(removed.stdout)["found"], removed.stderr) == (["person"], "")
+    shutil.rmtree(tmp_path / "clean")
