@@ -23,6 +23,7 @@ setup(
         "numpy>=2.0,<2.6",  # TensorFlow 2.22 does not import with 2.6
         "opencv-python-headless>=4.12",
         "pillow>=11",
+        "pillow-heif>=1.0",
         "platformdirs>=4",
         "pycocotools>=2.0.8",
         "pydantic>=2.7",

@@ -18,10 +18,10 @@ from editcore.nn.layers import Conv, InstanceNorm, TransposedConv, UpConv, gelu,
 from editcore.nn.pretrained import pretrained_weights
 from editcore.nn.randomness import StatelessRng
 from editcore.nn.winograd import winograd, winograd_pays
+from editcore.training.devices import best_precision
 from instamask.training.augment import DiffAugment
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "reference" / "backbones.json").read_text())
-from editcore.training.devices import best_precision
 
 
 def noise(*shape, seed=0):
