@@ -1,19 +1,19 @@
 """Mask files to arrays and back."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from data_prep.images import Photo, opened_upright, write_photo
 from data_prep.records import VOID
+from data_prep.thresholds import foreground, has_instance_ids  # noqa: F401
 from editbase.errors import UserError
 
 MAX_INSTANCE_ID = 127
 """A mask whose values stay within this may number its objects."""
 
 
-def checked_mask(mask: np.ndarray, image: np.ndarray) -> np.ndarray:
+def checked_mask(mask: np.ndarray, image: np.ndarray, *, allow_whole: bool = False, ids: bool = False) -> np.ndarray:
     """A caller's mask for `image`, as two-dimensional `mask_levels`."""
     if np.shape(mask) not in (image.shape[:2], (*image.shape[:2], 1)):
         raise UserError(
@@ -52,18 +52,3 @@ def _cut(mask: np.ndarray) -> np.ndarray:
 
 def write_mask(path: Path, mask: np.ndarray) -> None:
     write_photo(path, Photo(mask.astype(bool).astype(np.uint8) * 255))
-
-
-def foreground(levels: Any, ops: Any = np) -> Any:
-    """Where an integer mask marks something. This is the one threshold; in a graph, `ops` is `keras.ops`.
-
-    Values that all stay within 127 are instance ids. Any other mask is thresholded at half its peak, to drop a halo.
-    """
-    peak = ops.max(levels)
-    return levels > ops.where(peak <= MAX_INSTANCE_ID, 0, peak // 2)
-
-
-def has_instance_ids(levels: Any, ops: Any = np) -> Any:
-    """Whether an integer mask tells several objects apart by their values."""
-    peak = ops.max(levels)
-    return (peak <= MAX_INSTANCE_ID) & ops.any((levels > 0) & (levels < peak))

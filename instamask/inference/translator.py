@@ -19,9 +19,10 @@ from editcore.checkpoint import load_variables, named_variables
 from editcore.imageops.crops import image_size
 from editcore.inpaint.inpainter import Inpainter
 from editcore.run import Run
+from editcore.segment.sources import BoxMasks, FromAnnotations, GrabCutMasks
 from instamask.config import TranslateConfig
 from instamask.inference.editor import Editor, PhotoEditor, inpainter_for, make_editor, mask_to_instances
-from instamask.masks.sources import BoxMasks, CosegMasks, FromAnnotations, GrabCutMasks
+from instamask.masks.sources import CosegMasks
 from instamask.networks.generators import generator_pair
 
 
@@ -68,11 +69,18 @@ class Translator:
         return cls(Run(run), editor, Run(run).step(checkpoint), mask_run)
 
     def translate(
-        self, image: np.ndarray, to: str, *, boxes: Sequence[Box] | None = None, mask: np.ndarray | None = None
+        self,
+        image: np.ndarray,
+        to: str,
+        *,
+        boxes: Sequence[Box] | None = None,
+        mask: np.ndarray | None = None,
+        allow_whole: bool = False,
     ) -> Translation:
         """Replace objects by ones of class `to`: those in `boxes`, each (x0, y0, x1, y1) in pixels, or in `mask`.
 
         With neither, it finds the objects of its other class.
+        A mask that covers nearly the whole photo is refused, unless `allow_whole` is true.
         """
         target = self.config.class_number(to)
         require_rgb(image)
@@ -81,7 +89,8 @@ class Translator:
         if boxes is not None:
             objects = self.box_masks.instance_map(image, [Instance("", _checked(b, *image.shape[:2])) for b in boxes])
         elif mask is not None:
-            objects = mask_to_instances(checked_mask(mask, image)).numpy()
+            levels = checked_mask(mask, image, allow_whole=allow_whole, ids=True)
+            objects = mask_to_instances(levels).numpy() if levels.dtype == np.uint8 else levels
         else:
             objects = self.find(image, 1 - target).numpy()
         return self.translate_objects(image, to, objects)

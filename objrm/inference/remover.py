@@ -79,18 +79,20 @@ class Remover:
         *,
         mask: np.ndarray | None = None,
         grow: bool = True,
+        allow_whole: bool = False,
     ) -> Removal:
         """Remove from an RGB uint8 array either all objects of `classes`, or what `mask` covers.
 
         `mask` is dilated a little and feathered, so that no outline stays, unless `grow` is false.
+        One that covers nearly the whole photo is refused, unless `allow_whole` is true.
         """
         if classes is not None and mask is None:
             return self.look(image).remove([classes] if isinstance(classes, str) else classes)
         if mask is None or classes is not None:
             raise UserError("Say what to remove with either classes or a mask.")
         require_rgb(image)
-        editor = self.two_stages
-        return Removal.of((editor.fill if grow else editor.fill_exactly)(image, checked_mask(mask, image)))
+        editor, levels = self.two_stages, checked_mask(mask, image, allow_whole=allow_whole)
+        return Removal.of((editor.fill if grow else editor.fill_exactly)(image, levels))
 
     @property
     def two_stages(self) -> Editor:
