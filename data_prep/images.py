@@ -2,31 +2,31 @@
 
 import io
 import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin, UnidentifiedImageError
+import pillow_heif
+from PIL import Image, ImageCms, ImageSequence, UnidentifiedImageError
+from PIL.ExifTags import Base as Tag
 
+from data_prep.depth import bit_depth, deep_colours, white_level
+from data_prep.encoders import ENCODERS, copy_jpeg, write_heif, write_jpeg
+from data_prep.metadata import colour_chunks, dpi_of, exif_with, orientation_of, read_png_chunks
+from data_prep.photo import Photo, strips, to_uint8
 from editbase.errors import UserError
 from editbase.files import atomic_path
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".jfif", ".gif", ".avif", ".heic")
+SUFFIXES = (*ENCODERS, ".gif", ".avif")
 MAX_PIXELS = 250_000_000
 """Of a photo. The largest cameras make 200 million."""
-_SAVE_OPTIONS: dict[str, dict[str, Any]] = {
-    ".jpg": {"quality": 95},
-    ".webp": {"lossless": True},
-}
-_QUICK_PNG = (cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_UP)
-_TO_OPENCV = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}
-_PNG_HEADER = 33  # bytes
+JPEG_FORMATS = ("JPEG", "MPO")
+"""Pillow's names. The second has previews, gain maps or the like behind its picture, which are never read."""
+_SLACK = 1.5  # pixels by which rounding may have moved a resized photo's side
 
+pillow_heif.register_heif_opener()
 # Pillow's own guard would stop below the largest cameras.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -41,15 +41,6 @@ class Header(NamedTuple):
     def size(self) -> tuple[int, int]:
         """The upright height and width."""
         return self.stored_size[::-1] if self.orientation > 4 else self.stored_size
-
-
-@dataclass(frozen=True)
-class Photo:
-    """Upright RGB uint8 pixels, with what else of the file an edit keeps."""
-
-    pixels: np.ndarray
-    alpha: np.ndarray | None = None
-    profile: bytes | None = None
 
 
 def is_image(path: Path) -> bool:
@@ -69,32 +60,67 @@ def list_images(path: Path) -> list[Path]:
 
 
 def read_photo(path: Path) -> Photo:
-    with opened_upright(path) as image:
-        profile = image.info.get("icc_profile")
-        if image.mode == "CMYK" and profile:
-            converted = ImageCms.profileToProfile(
-                image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
-            )
-            return Photo(np.asarray(converted))
-        if image.mode not in ("RGB", "RGBA", "P"):
-            profile = None
-        if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of scaling
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.mode == "F":
-            levels = np.nan_to_num(np.asarray(image))
-            image = Image.fromarray(np.clip(levels * (255 if levels.max() <= 1 else 1) + 0.5, 0, 255).astype(np.uint8))
-        if image.has_transparency_data:
-            layers = np.asarray(image.convert("RGBA"))
-            return Photo(np.ascontiguousarray(layers[..., :3]), layers[..., 3], profile)
-        return Photo(np.asarray(image if image.mode == "RGB" else image.convert("RGB")), None, profile)
+    with opened(path) as image:
+        profile, dpi, chunks = image.info.get("icc_profile"), dpi_of(image), colour_chunks(image)
+        if (bits := bit_depth(image, path)) > 8 or image.mode.startswith(("I", "F")):
+            samples, alpha = _deep_layers(image, path, bits)
+        elif image.mode == "CMYK" and profile:
+            to_srgb = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), "CMYK", "RGB")
+            samples, alpha, profile = upright_array(image, to_srgb.apply), None, None
+        else:
+            mode = "L" if profile and image.mode in ("L", "LA") else "RGB"  # a grey profile suits only grey samples
+            layers = upright_array(image, lambda strip: strip.convert(mode + "A" * image.has_transparency_data))
+            samples, alpha = _split_alpha(layers)
+    if samples.dtype == np.uint8 and samples.shape[2] == 3:
+        return Photo(samples, alpha, profile, dpi=dpi, chunks=chunks)
+    white = white_level(samples, bits)
+    pixels = np.empty((*samples.shape[:2], 3), np.uint8)
+    for rows in strips(*samples.shape[:2]):
+        pixels[rows] = to_uint8(samples[rows], white)
+    return Photo(pixels, alpha, profile, samples, white, dpi, chunks, bits=bits)
+
+
+def _deep_layers(image: Image.Image, path: Path, bits: int) -> tuple[np.ndarray, np.ndarray | None]:
+    if not image.mode.startswith(("I", "F")):
+        return _split_alpha(apply_orientation(deep_colours(image, path), _pending_orientation(image)))
+    grey = upright_array(image)
+    if grey.dtype.kind != "f" and grey.min() >= 0 and grey.max() <= 65535:
+        grey = grey.astype(np.uint16, copy=False)
+    if image.format == "TIFF" and bits == 12:
+        grey <<= 4
+    key = image.info.get("transparency")
+    return grey[..., None], None if key is None else (grey != key) * np.uint16(65535)
+
+
+def _split_alpha(layers: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    if (layers := np.atleast_3d(layers)).shape[2] % 2:
+        return layers, None
+    return layers[..., :-1].copy(), layers[..., -1].copy()
+
+
+def upright_array(image: Image.Image, convert: Callable[[Image.Image], Image.Image] = Image.Image.copy) -> np.ndarray:
+    """An `opened` image's pixels, converted and turned strip by strip, so that they are copied only once."""
+    orientation = _pending_orientation(image)
+    image.load()
+    (width, height), pixel = image.size, np.asarray(convert(image.crop((0, 0, 1, 1))))
+    size = Header((height, width), orientation).size
+    upright = np.empty((*size, *pixel.shape[2:]), pixel.dtype.newbyteorder("="))
+    flipped = _flipped(upright, orientation)
+    stored = flipped.swapaxes(0, 1) if orientation > 4 else flipped
+    for rows in strips(height, width):
+        stored[rows] = np.asarray(convert(image.crop((0, rows.start, width, rows.stop))))
+    return upright
+
+
+def _pending_orientation(image: Image.Image) -> int:
+    return 1 if image.format == "TIFF" else orientation_of(image)  # a TIFF is turned as it is decoded
 
 
 def read_header(path: Path) -> Header:
     with opened(path) as image:
-        # Pillow turns a TIFF as it opens it. It would decode a PNG to look for EXIF data behind the pixels.
-        has_exif = image.format != "TIFF" and (image.format != "PNG" or "exif" in image.info)
-        orientation = image.getexif().get(ExifTags.Base.Orientation) if has_exif else 1
-        return Header((image.height, image.width), orientation if orientation and orientation in range(9) else 1)
+        if image.format == "TIFF":
+            return Header((image.getexif()[Tag.ImageLength], image.getexif()[Tag.ImageWidth]), orientation_of(image))
+        return Header((image.height, image.width), orientation_of(image))
 
 
 def photo_size(path: Path) -> tuple[int, int]:
@@ -111,8 +137,16 @@ def verify_photo(path: Path) -> None:
 
 def apply_orientation(stored: np.ndarray, orientation: int) -> np.ndarray:
     """An array that lies as a photo with this EXIF orientation is stored, turned as that photo is shown."""
-    turned = stored.swapaxes(0, 1) if orientation > 4 else stored
-    return np.ascontiguousarray(np.flip(turned, ((), 1, (0, 1), 0)[(orientation - 1) % 4]))
+    return np.ascontiguousarray(_flipped(stored.swapaxes(0, 1) if orientation > 4 else stored, orientation))
+
+
+def _flipped(array: np.ndarray, orientation: int) -> np.ndarray:
+    return np.flip(array, ((), 1, (0, 1), 0)[(orientation - 1) % 4])
+
+
+def same_shape(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    """Whether one height and width is the other, scaled."""
+    return abs(first[0] * second[1] - first[1] * second[0]) <= _SLACK * max(*first, *second)
 
 
 def require_rgb(image: np.ndarray) -> None:
@@ -122,49 +156,56 @@ def require_rgb(image: np.ndarray) -> None:
 
 
 def write_photo(path: Path, photo: Photo) -> None:
-    """The format is the suffix's. JPEG has no alpha."""
-    keeps_alpha = photo.alpha is not None and path.suffix != ".jpg"
-    pixels = np.dstack([photo.pixels, np.asarray(photo.alpha)]) if keeps_alpha else photo.pixels
+    """The format is the suffix's. In one without alpha, the photo is flattened."""
     with atomic_path(path) as draft:
-        if path.suffix == ".png":
-            _write_png(draft, pixels, photo.profile)
+        ENCODERS[path.suffix.lower()](draft, photo)
+
+
+def write_unchanged(path: Path, photo: Photo, source: Path) -> None:
+    """`write_photo` for one that is still as it was read from `source`, with no further loss in a lossy format."""
+    encoder = ENCODERS[path.suffix.lower()]
+    with opened(source) as image:
+        is_jpeg, orientation = image.format in JPEG_FORMATS, orientation_of(image)
+    with atomic_path(path) as draft:
+        if encoder is write_jpeg and is_jpeg:
+            dpi = photo.dpi[::-1] if photo.dpi and orientation > 4 else photo.dpi
+            copy_jpeg(draft, source.read_bytes(), exif_with(photo.exif, dpi, orientation))
+        elif encoder is write_heif:
+            write_heif(draft, photo, lossless=True)
         else:
-            Image.fromarray(pixels).save(draft, None, icc_profile=photo.profile, **_SAVE_OPTIONS[path.suffix])
-
-
-def _write_png(path: Path, pixels: np.ndarray, profile: bytes | None) -> None:
-    """OpenCV is twice as quick at it as Pillow, but its library turns down some profiles that cameras write."""
-    ordered = cv2.cvtColor(pixels, _TO_OPENCV[pixels.shape[2]]) if pixels.ndim == 3 else pixels
-    encoded = cv2.imencode(".png", ordered, _QUICK_PNG)[1].data
-    with path.open("wb") as file:
-        file.write(encoded[:_PNG_HEADER])
-        if profile:
-            PngImagePlugin.putchunk(file, b"iCCP", b"ICC Profile\0\0", zlib.compress(profile))
-        file.write(encoded[_PNG_HEADER:])
-
-
-@contextmanager
-def opened_upright(path: Path) -> Iterator[Image.Image]:
-    with opened(path) as image:
-        ImageOps.exif_transpose(image, in_place=True)
-        yield image
+            encoder(draft, photo)
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
-    """Whatever goes wrong in reading it becomes a `UserError` that names it."""
-    too_large = f"Cannot read {path}: it has over {MAX_PIXELS:,} pixels, which is the limit."
+    """A file of one picture. Whatever goes wrong in reading it becomes a `UserError` that names it."""
+    too_large = f"Cannot read {path}: it has over {MAX_PIXELS:,} pixels, which is the limit; scale it down."
     try:
         # Given a name, Pillow would map a raw TIFF into memory, and scramble one that is stored on its side.
-        with path.open("rb") as file, Image.open(file) as image:
+        with path.open("rb") as file, closing(Image.open(file)) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            _require_one_picture(image)
+            if image.format == "PNG":
+                read_png_chunks(image, file)
             yield image
     except Image.DecompressionBombError as error:
         raise UserError(too_large) from error
     except FileNotFoundError as error:
         raise UserError(f"{path} is missing.") from error
     except UnidentifiedImageError as error:
-        raise UserError(f"Cannot read {path}: it is not an image in a known format.") from error
-    except (OSError, SyntaxError, ValueError, ImageCms.PyCMSError) as error:
-        raise UserError(f"Cannot read {path}: {error}.") from error
+        raise UserError(f"Cannot read {path}: it is not an image in a known format; save it as PNG or JPEG.") from error
+    except (OSError, EOFError, RuntimeError, SyntaxError, ValueError, ImageCms.PyCMSError) as error:
+        raise UserError(f"Cannot read {path}: {' '.join(str(error).split())}.") from error
+
+
+def _require_one_picture(image: Image.Image) -> None:
+    several = image.format not in JPEG_FORMATS and getattr(image, "is_animated", False)
+    if image.format == "TIFF":  # its pages may be previews
+        first, *others = (page.getexif().get(Tag.NewSubfileType, 0) & 1 for page in ImageSequence.Iterator(image))
+        if first:
+            raise ValueError("it starts with a preview, as a camera's raw file does; export it as TIFF or JPEG")
+        image.seek(0)
+        several = not all(others)
+    if several:
+        raise ValueError("it is an animation or has several pages; save each picture as a file of its own")

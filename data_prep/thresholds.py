@@ -12,7 +12,7 @@ _SAMPLE = 1024  # pixels along a side that are enough to tell what kind of mask 
 def foreground(levels: Any, ops: Any = np) -> Any:
     """Where a mask marks something. This is the one threshold.
 
-    Instance ids all count. Any other mask is thresholded at half its peak to drop a halo, or lower to keep dark objects.
+    Instance ids all count. Any other mask is cut at half its peak to drop a halo, or lower to keep dark objects.
     """
     peak = ops.max(levels)
     return levels > ops.where((peak <= _FAINT) | has_instance_ids(levels, ops), 0, soft_threshold(levels, ops))
@@ -31,7 +31,7 @@ def has_instance_ids(levels: Any, ops: Any = np) -> Any:
     peak, (centre, *axes) = ops.max(levels), neighbours(levels, ops)
     steps = sum(ops.count_nonzero(centre != after) for _, after in axes)
     ramps = sum(ops.count_nonzero(((a < centre) & (centre < b)) | ((a > centre) & (centre > b))) for a, b in axes)
-    is_noise = (peak == 255) & ~ops.any((centre > _FEW) & (centre < peak - _FEW))
+    is_noise = (peak == 255) & ~ops.any((centre > _FEW) & (centre < 255 - _FEW))
     return ops.any((levels > 0) & (levels < peak)) & ((peak <= _FEW) | ((50 * ramps <= steps) & ~is_noise))
 
 

@@ -2,8 +2,11 @@
 
 import argparse
 import io
+import signal
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 from editbase.errors import UserError
@@ -21,6 +24,23 @@ def count(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"must be a whole number from 0, not {text!r}")
     return int(text)
+
+
+@contextmanager
+def on_interrupt(stop: threading.Event | None = None) -> Iterator[None]:
+    """Inside the block, Ctrl-C and SIGTERM both raise `KeyboardInterrupt`. With `stop`, the first only sets that."""
+
+    def handle(*_: object) -> None:
+        if stop is None or stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    previous = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
 
 
 def run_command(work: Callable[[], int | None]) -> NoReturn:

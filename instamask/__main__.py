@@ -5,7 +5,7 @@ from pathlib import Path
 
 from editbase.cli import Parser, count, run_command
 from editcore.segment.coseg import GROUP
-from editcore.serving.flags import add_editing_flags, add_inpainter_flag
+from editcore.serving.flags import add_editing_flags, add_inpainter_flag, add_mask_flag, check_editing_flags
 from instamask.masks import GROUP_HELP, SUPERVISIONS
 
 
@@ -35,7 +35,7 @@ def parse_flags() -> argparse.Namespace:
     translate.add_argument("--to", required=True, metavar="CLASS")
     where = translate.add_mutually_exclusive_group()
     where.add_argument("--box", type=box, nargs="+", action="extend", metavar="X0,Y0,X1,Y1", help="default: find them")
-    where.add_argument("--mask", type=Path, metavar="FILE|DIR", help="a mask, or a folder of <stem>.png masks")
+    add_mask_flag(where)
 
     export = commands.add_parser("export", help="write OUT/saved_model.pb")
 
@@ -48,6 +48,8 @@ def parse_flags() -> argparse.Namespace:
         command.add_argument("--out", required=True, type=Path)
         command.add_argument("--overwrite", action="store_true", help="replace earlier output")
     flags = parser.parse_args()
+    if flags.command == "translate":
+        check_editing_flags(parser, flags)
     if flags.command == "translate" and flags.mask_run and not (flags.box or flags.mask):
         parser.error("--mask-run turns boxes into masks, so it goes with --box")
     return flags

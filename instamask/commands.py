@@ -2,8 +2,7 @@
 
 import json
 from argparse import Namespace
-
-import numpy as np
+from pathlib import Path
 
 import instamask
 from data_prep.check import require_photos
@@ -13,7 +12,10 @@ from editbase.errors import UserError
 from editbase.files import folder_name, require_writable
 from editcore.inpaint.config import inpainter_weights
 from editcore.run import Run, require_export_folder
-from editcore.serving.batch import Edited, edit_files, output_names, plan_jobs, print_outcomes
+from editcore.segment.grabcut.config import SHIPPED_GRABCUT
+from editcore.serving.batch import Edit, Edited, Request, run_batch
+from editcore.serving.paths import output_names
+from editcore.serving.plan import plan_batch
 from instamask.config import TranslateConfig
 from instamask.masks.sources import mask_source
 
@@ -46,25 +48,28 @@ def masks(flags: Namespace) -> None:
 def translate(flags: Namespace) -> int:
     run = _checked_run(flags)
     run.config(TranslateConfig).class_number(flags.to)
-    jobs = plan_jobs(
-        flags.photos,
-        flags.out,
-        masks=flags.mask,
-        save_masks=flags.save_masks,
-        file_format=flags.format,
-        overwrite=flags.overwrite,
-    )
-    if len(jobs) > 1 and (flags.box or (flags.mask and not flags.mask.is_dir())):
-        raise UserError(
-            f"{flags.photos} holds {len(jobs)} photos: give --mask a folder with a mask for each, or nothing."
-        )
+    plan = plan_batch(flags, _model_files(run, flags))
+    if len(plan.jobs) > 1 and (flags.box or not all(mask.is_dir() for mask in flags.mask or ())):
+        raise UserError(f"There are {len(plan.jobs)} photos: give --mask a folder with a mask for each, or nothing.")
+    return run_batch(plan, lambda: _translation(run, flags))
+
+
+def _model_files(run: Run, flags: Namespace) -> list[Path]:
+    """All that a translation may rest on. Which of the helpers' files it reads depends on the run."""
+    mask_run = flags.mask_run or run.config(TranslateConfig).mask_run
+    helpers = [run.finder_file, Run(mask_run).weights_file if mask_run else SHIPPED_GRABCUT]
+    own = [run.config_file, run.trained(flags.checkpoint), inpainter_weights(flags.inpainter)]
+    return [*own, *filter(Path.is_file, helpers)]
+
+
+def _translation(run: Run, flags: Namespace) -> Edit:
     translator = _load(run, flags)
 
-    def edit(pixels: np.ndarray, mask: np.ndarray | None) -> Edited:
-        result = translator.translate(pixels, flags.to, boxes=flags.box, mask=mask)
+    def edit(request: Request) -> Edited:
+        result = translator.translate(request.pixels, flags.to, boxes=flags.box, mask=request.mask, allow_whole=True)
         return Edited(result.image, result.changed, {"to": flags.to, "objects": result.objects}, result.mask > 0)
 
-    return print_outcomes(edit_files(jobs, edit))
+    return edit
 
 
 def export(flags: Namespace) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from editbase.cli import Parser, count, run_command
-from editcore.serving.flags import add_editing_flags, add_inpainter_flag
+from editcore.serving.flags import add_editing_flags, add_inpainter_flag, add_mask_flag, check_editing_flags
 
 
 def parse_flags() -> argparse.Namespace:
@@ -15,7 +15,7 @@ def parse_flags() -> argparse.Namespace:
     add_editing_flags(remove)
     what = remove.add_mutually_exclusive_group(required=True)
     what.add_argument("--classes", nargs="+", action="extend", metavar="C", help="remove every object of these")
-    what.add_argument("--mask", type=Path, metavar="FILE|DIR", help="a mask, or a folder of <stem>.png masks")
+    add_mask_flag(what)
     remove.add_argument("--exact", action="store_true", help="fill --mask as it is, without growing or feathering it")
 
     export = commands.add_parser("export", help="write OUT/saved_model.pb")
@@ -40,6 +40,8 @@ def parse_flags() -> argparse.Namespace:
     score.add_argument("--json", type=Path, metavar="FILE", help="also write the result here")
 
     flags = parser.parse_args()
+    if flags.command == "remove":
+        check_editing_flags(parser, flags)
     if flags.command == "study" and not flags.count:
         parser.error("--count cannot be zero")
     if flags.command == "remove" and flags.exact and not flags.mask:

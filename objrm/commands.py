@@ -2,35 +2,33 @@
 
 from argparse import Namespace
 
-import numpy as np
-
 import objrm
 from data_prep.classes import class_numbers
 from editbase.files import require_writable
 from editcore.inpaint.config import inpainter_weights
 from editcore.metrics.results import write_result
-from editcore.run import require_export_folder
-from editcore.serving.batch import Edited, edit_files, plan_jobs, print_outcomes
-from objrm.config import RemoveConfig, model_config
+from editcore.run import Run, require_export_folder
+from editcore.serving.batch import Edit, Edited, Request, run_batch
+from editcore.serving.plan import plan_batch
+from objrm.config import SHIPPED, RemoveConfig, model_config
 
 
 def remove(flags: Namespace) -> int:
     class_numbers(flags.classes or (), _checked_config(flags).classes)
-    jobs = plan_jobs(
-        flags.photos,
-        flags.out,
-        masks=flags.mask,
-        save_masks=flags.save_masks,
-        file_format=flags.format,
-        overwrite=flags.overwrite,
-    )
+    run = Run(flags.run) if flags.run else None
+    model = [run.config_file, run.trained(flags.checkpoint)] if run else [SHIPPED]
+    return run_batch(plan_batch(flags, [*model, inpainter_weights(flags.inpainter)]), lambda: _removal(flags))
+
+
+def _removal(flags: Namespace) -> Edit:
     remover = objrm.Remover.load(flags.run, checkpoint=flags.checkpoint, inpainter=flags.inpainter)
 
-    def edit(pixels: np.ndarray, mask: np.ndarray | None) -> Edited:
-        result = remover.remove(pixels, flags.classes, mask=mask, grow=not flags.exact)
+    def edit(request: Request) -> Edited:
+        grow = not (flags.exact or request.dilated)
+        result = remover.remove(request.pixels, flags.classes, mask=request.mask, grow=grow, allow_whole=True)
         return Edited(result.image, result.mask > 0, {"found": result.found})
 
-    return print_outcomes(edit_files(jobs, edit))
+    return edit
 
 
 def export(flags: Namespace) -> None:

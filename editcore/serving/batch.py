@@ -1,39 +1,52 @@
-"""Editing a folder of photos: naming the outputs, overwriting nothing, and going on past a bad photo."""
+"""Editing a batch of photos: going on past a bad one, stopping when asked, and accounting for every file."""
 
 import json
 import math
 import os
 import sys
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from data_prep.geometry import bounding_box
 from data_prep.images import (
-    SUFFIXES,
-    Photo,
     apply_orientation,
-    list_images,
+    opened,
     photo_size,
     read_header,
     read_photo,
     write_photo,
+    write_unchanged,
 )
-from data_prep.masks import read_mask, write_mask
+from data_prep.masks import is_dilated, mask_union, read_mask, require_part, scale_mask, write_mask
+from data_prep.metadata import kept_exif
 from data_prep.readers.align import orientation_between
+from editbase.cli import on_interrupt
 from editbase.errors import UserError
-from editbase.files import require_writable
 from editbase.parallel import ordered_map
+from editcore.serving.plan import Job, Plan
 
 _MAX_AT_ONCE = 4
 _LARGE = 4_000_000  # pixels; only one such photo is in memory at a time
+
+
+class Request(NamedTuple):
+    """One photo, for an editor."""
+
+    pixels: np.ndarray
+    """RGB uint8."""
+    mask: np.ndarray | None = None
+    """The union of its masks, checked and at its size."""
+    dilated: bool = False
+    """Whether they all came from `--save-masks`, and so need no more room."""
 
 
 class Edited(NamedTuple):
@@ -48,120 +61,98 @@ class Edited(NamedTuple):
     """Boolean: new objects, which show even where the photo was transparent."""
 
 
-Edit = Callable[[np.ndarray, np.ndarray | None], Edited]
-"""From a photo's RGB pixels, and its mask if there is one."""
-
-
-class Job(NamedTuple):
-    """The files of one photo's edit."""
-
-    photo: Path
-    output: Path
-    masks: Path | None
-    """Its mask, or the folder to look for that in."""
-    saved_mask: Path | None
+Edit = Callable[[Request], Edited]
 
 
 class Outcome(NamedTuple):
-    photo: Path
     report: dict[str, Any]
     error: str = ""
 
 
-def plan_jobs(
-    photos: Path,
-    out: Path,
-    *,
-    masks: Path | None = None,
-    save_masks: Path | None = None,
-    file_format: str = "png",
-    overwrite: bool = False,
-) -> list[Job]:
-    """A job for a photo, or for each in a folder. This raises unless every output can be written."""
-    files = list_images(photos)
-    jobs = [
-        Job(file, out / f"{name}.{file_format}", masks, save_masks / f"{name}.png" if save_masks else None)
-        for file, name in zip(files, output_names(files), strict=True)
-    ]
-    outputs = [file for job in jobs for file in (job.output, job.saved_mask) if file]
-    require_writable(outputs, files + (list_images(masks) if masks else []), overwrite=overwrite)
-    return jobs
+def run_batch(plan: Plan, load: Callable[[], Edit]) -> int:
+    """Print a JSON line for each photo written, and at the end a count. Gives the exit status.
+
+    `load` is called if there is work to do. Ctrl-C and SIGTERM let the photos that were begun finish.
+    """
+    outcomes: list[Outcome] = []
+    stop = threading.Event()
+    try:
+        with on_interrupt():
+            for outcome in _edit_files(plan, load(), stop) if plan.jobs else ():
+                outcomes.append(outcome)
+                if not outcome.error:
+                    print(json.dumps(outcome.report), flush=True)
+    except KeyboardInterrupt:
+        stop.set()
+    _print_count(plan, outcomes)
+    if left := len(plan.jobs) - len(outcomes):
+        raise KeyboardInterrupt(f"The same command goes on with the {left} left.")
+    plan.journal.finish()
+    return int(any(outcome.error for outcome in outcomes))
 
 
-def edit_files(jobs: Sequence[Job], edit: Edit) -> Iterator[Outcome]:
+def _edit_files(plan: Plan, edit: Edit, stop: threading.Event) -> Iterator[Outcome]:
     """Do the jobs, several at once, and give their outcomes in order. One that fails does not stop the rest."""
     one_large = threading.Lock()
 
-    def attempt(job: Job) -> Outcome:
+    def attempt(job: Job) -> Outcome | None:
         try:
             with one_large if math.prod(photo_size(job.photo)) > _LARGE else nullcontext():
-                return Outcome(job.photo, _edit_file(job, edit))
+                return None if stop.is_set() else Outcome(_edit_file(plan, job, edit))
         except Exception as error:  # be it the file, the memory or the output's format, the next photo may fare better
             cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}".splitlines()[0]
-            return Outcome(job.photo, {}, cause if str(job.photo) in cause else f"{job.photo}: {cause}")
+            return Outcome({}, cause if str(job.photo) in cause else f"{job.photo}: {cause}")
 
     # The first goes alone, as it traces the graphs. Later, one photo's serial parts fill the gaps in another's.
-    workers = min(os.cpu_count() or 1, _MAX_AT_ONCE)
-    return chain(map(attempt, jobs[:1]), ordered_map(attempt, jobs[1:], workers, workers + 1))
+    workers, rest = min(os.cpu_count() or 1, _MAX_AT_ONCE), takewhile(lambda _: not stop.is_set(), plan.jobs[1:])
+    with on_interrupt(stop):
+        yield from filter(None, chain(map(attempt, plan.jobs[:1]), ordered_map(attempt, rest, workers, workers + 1)))
 
 
-def print_outcomes(outcomes: Iterable[Outcome]) -> int:
-    """Print a JSON line for each photo edited, and at the end those that failed. Gives the exit status."""
-    errors = []
-    for outcome in outcomes:
-        if outcome.error:
-            errors.append(outcome.error)
+def _edit_file(plan: Plan, job: Job, edit: Edit) -> dict[str, Any]:
+    flags, identity = plan.flags, job.identity(plan.settings)
+    mask = _read_masks(job, flags) if flags.mask else None
+    dilated = mask is not None and not flags.invert_mask and all(map(is_dilated, job.masks))
+    photo = read_photo(job.photo).concealed()
+    if flags.keep_metadata:
+        with opened(job.photo) as image:
+            photo = replace(photo, exif=kept_exif(image))
+    pixels, changed, report, opaque = edit(Request(photo.pixels, mask, dilated))
+    photo, box = photo.edited(pixels, changed, opaque), bounding_box(changed) if changed.any() else None
+    with plan.journal.writing(job.output, identity) as draft:
+        if box:
+            write_photo(draft, photo)
         else:
-            print(json.dumps({"photo": str(outcome.photo)} | outcome.report), flush=True)
-    for error in errors:
-        print(f"error: {error}", file=sys.stderr)
-    return 1 if errors else 0
-
-
-def _edit_file(job: Job, edit: Edit) -> dict[str, Any]:
-    photo, mask = read_photo(job.photo), None
-    if job.masks:  # one that was drawn on the photo as it is stored, lying on its side, is turned with it
-        mask = read_mask(mask_file(job.masks, job.photo, job.output.stem))
-        mask = apply_orientation(mask, orientation_between(mask.shape, read_header(job.photo)) or 1)
-    pixels, changed, report, opaque = edit(photo.pixels, mask)
-    if (alpha := photo.alpha) is not None and alpha.min() < 255:  # filled in, so that it shows no old shape
-        alpha = cv2.inpaint(np.ascontiguousarray(alpha), changed.astype(np.uint8), 1, cv2.INPAINT_NS)
-        if opaque is not None:
-            alpha[opaque] = 255
-    write_photo(job.output, Photo(pixels, alpha, photo.profile))
+            write_unchanged(draft, photo, job.photo)
     if job.saved_mask:
-        write_mask(job.saved_mask, changed)
-    return {
-        "output": str(job.output),
-        "changed_share": round(float(changed.mean()), 6),
-        "changed_box": bounding_box(changed) if changed.any() else None,
-    } | report
+        with plan.journal.writing(job.saved_mask, identity) as draft:
+            write_mask(draft, changed, dilated=True)
+    share = round(np.count_nonzero(changed) / changed.size, 6)
+    return {"photo": str(job.photo), "output": str(job.output), "changed_share": share, "changed_box": box} | report
 
 
-def output_names(photos: Sequence[Path]) -> list[str]:
-    """Each photo's stem. Photos that share one, in any letter case, keep their suffix too, and then get a number."""
-    shared = Counter(photo.stem.casefold() for photo in photos)
-    names, taken = [], {stem for stem, count in shared.items() if count == 1}
-    for photo in photos:
-        name, copy = photo.stem, 1
-        if shared[name.casefold()] > 1:
-            name = photo.name
-            while name.casefold() in taken:
-                copy += 1
-                name = f"{photo.name}-{copy}"
-            taken.add(name.casefold())
-        names.append(name)
-    return names
+def _read_masks(job: Job, flags: Namespace) -> np.ndarray:
+    if not job.masks:
+        raise UserError(f"{', '.join(map(str, flags.mask))} has no mask named {job.photo.stem}.png.")
+    header, masks = read_header(job.photo), [read_mask(file, invert=flags.invert_mask) for file in job.masks]
+    try:
+        # One that was drawn on the photo as it is stored, lying on its side, is turned with it.
+        turned = (apply_orientation(mask, orientation_between(mask.shape, header) or 1) for mask in masks)
+        union = mask_union([scale_mask(mask, header.size) for mask in turned])
+        if not flags.allow_whole_mask:
+            require_part(union)
+    except UserError as error:
+        raise UserError(f"{', '.join(map(str, job.masks))} for {job.photo}: {error}") from error
+    return union
 
 
-def mask_file(masks: Path, photo: Path, name: str) -> Path:
-    """`masks` itself, or the image in that folder that has the photo's output `name` or its stem."""
-    if not masks.is_dir():
-        return masks
-    suffixes = sorted(SUFFIXES, key=lambda suffix: suffix != ".png")
-    files = (
-        masks / f"{stem}{case(end)}" for stem in (name, photo.stem) for end in suffixes for case in (str, str.upper)
-    )
-    if (found := next((file for file in files if file.is_file()), None)) is None:
-        raise UserError(f"{masks} has no mask named {name}.png.")
-    return found
+def _print_count(plan: Plan, outcomes: Sequence[Outcome]) -> None:
+    skipped: dict[str, list[Path]] = defaultdict(list)
+    for path, reason in plan.skipped.items():
+        skipped[reason].append(path)
+    errors = [f"error: {outcome.error}" for outcome in outcomes if outcome.error]
+    edited = sum(bool(outcome.report.get("changed_box")) for outcome in outcomes)
+    lines = [f"skipped ({reason}): {', '.join(map(str, paths))}" for reason, paths in skipped.items()]
+    untouched = len(outcomes) - edited - len(errors)
+    count = f"{edited} edited, {untouched} nothing found, {len(plan.skipped)} skipped, {len(errors)} failed."
+    print(*lines, *errors, count, sep="\n", file=sys.stderr)
