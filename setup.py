@@ -27,6 +27,7 @@ setup(
         "platformdirs>=4",
         "pycocotools>=2.0.8",
         "pydantic>=2.7",
+        "pyyaml>=6",
         "safetensors>=0.5",
         "scikit-image>=0.24",
         "scipy>=1.13",
