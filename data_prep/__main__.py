@@ -31,7 +31,7 @@ def check(flags: argparse.Namespace) -> int:
     require_writable([sheet], (r.path for r in dataset.records), overwrite=flags.overwrite or not flags.sheet)
     print(f"{dataset.root}: {len(dataset.records)} photos, in the layout {dataset.layout}.")
     if dataset.made_val:
-        print("It has no val or test split, so val is a seeded share of its photos.")
+        print("It has no val or test split of its own, so val is a seeded share of its photos.")
     print(counts_table(dataset))
     found = faults(dataset.records)
     if (picture := preview(dataset)) is not None:

@@ -24,8 +24,14 @@ NO_CLASS = "none"
 BACKGROUND = ("_background_", "__background__", "__ignore__")
 """Labelling tools list these among the classes."""
 
-SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
 """By the names that people give them."""
+
+_NAMED = 5
 
 
 class Segmentation(Protocol):
@@ -55,6 +61,8 @@ class Record:
     instances: tuple[Instance, ...] = ()
     fault: str = ""
     """What the reader found wrong with its annotations."""
+    notes: tuple[str, ...] = ()
+    """What of them it left out or assumed, each as the heading of a list of such photos."""
 
     def objects(self, name: str) -> list[Instance]:
         return [instance for instance in self.instances if instance.name == name]
@@ -80,11 +88,20 @@ class Dataset:
     classes: tuple[str, ...]
     records: tuple[Record, ...]
     made_val: bool = False
+    notes: tuple[str, ...] = ()
+    """A line for each kind of thing that was left out or assumed."""
 
     @classmethod
     def of(cls, root: Path, layout: str, records: Sequence[Record]) -> "Dataset":
         """For a layout with no list of classes: they are the records' labels."""
         return cls(root, layout, tuple(sorted({name for record in records for name in record.labels})), tuple(records))
+
+    def noting(self, what: str, items: Iterable[object]) -> "Dataset":
+        """With a note that counts the `items` and names the first, if there are any."""
+        if not (names := [str(item) for item in dict.fromkeys(items)]):
+            return self
+        listed = ", ".join(names[:_NAMED]) + ", ..." * (len(names) > _NAMED)
+        return replace(self, notes=(*self.notes, f"{what} ({len(names)}): {listed}"))
 
     def with_val(self) -> "Dataset":
         """Data that is all train gives up a tenth of each class as val, the same photos each time.

@@ -12,6 +12,8 @@ from editbase.errors import UserError
 Size = tuple[int, int]
 """Height and width."""
 
+EMPTY_BOX = "Photos with a box that has no area inside them, of which only the label is read"
+
 _SLACK = 1.5  # pixels by which rounding may have moved a resized photo's side
 
 
@@ -38,8 +40,8 @@ def align_record(record: Record, stated: Size | None) -> Record:
     if (orientation := orientation_between(size, header)) is None:
         fault = f"is {header.size[1]}×{header.size[0]}, but was annotated as {size[1]}×{size[0]}, another shape"
         return replace(record, fault=f"{record.path} {fault}.")
-    moved = (_moved(instance, size, orientation, header.size) for instance in record.instances)
-    return replace(record, instances=tuple(filter(None, moved)))
+    moved = [_moved(instance, size, orientation, header.size) for instance in record.instances]
+    return replace(record, instances=tuple(filter(None, moved)), notes=record.notes + (EMPTY_BOX,) * (not all(moved)))
 
 
 def orientation_between(size: Size, header: Header) -> int | None:

@@ -2,7 +2,7 @@
 
 import json
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 from pycocotools import mask as rle
 
-from data_prep.readers.align import align_record
+from data_prep.readers.align import EMPTY_BOX, align_record
+from data_prep.readers.tree import split_named, splits_in
 from data_prep.records import BACKGROUND, Box, Dataset, Instance, Record
 from editbase.errors import UserError
 
 _ROBOFLOW = "_annotations.coco.json"
-_PLACES = ("annotations/instances_*.json", "*.json", "annotations/*.json", f"*/{_ROBOFLOW}")
+_PLACES = ("[Aa]nnotations/instances_*.json", "*.json", "[Aa]nnotations/*.json", f"*/{_ROBOFLOW}")
 _MISTAKES = (KeyError, ValueError, TypeError, AttributeError)
 
 
@@ -50,31 +51,42 @@ class RunLengths:
         return x, y, x + width, y + height
 
 
-def annotation_files(path: Path) -> list[Path]:
-    """The COCO files that `path` stands for; none if it is not in this layout."""
+def annotation_files(path: Path) -> dict[Path, str]:
+    """The COCO files that `path` stands for, each with its split; none if it is not in this layout."""
     if path.is_file():
-        return [path] if path.suffix.lower() == ".json" else []
+        return {path: _split(path, among_others=False)}
     for place in _PLACES:
-        files = [file for file in sorted(path.glob(place)) if not file.name.startswith(".")]
-        if files := [
-            file for file in files if file.name.startswith("instances_") or b'"categories"' in file.read_bytes()
-        ]:
-            return files
-    return []
+        if files := list(filter(_is_coco, sorted(path.glob(place)))):
+            return {file: _split(file, among_others=len(files) > 1) for file in files}
+    folders = ((file, split_named(file.parent.name)) for file in sorted(path.glob("*/*.json")))
+    return {file: split for file, split in folders if split and _is_coco(file)}
+
+
+def _is_coco(file: Path) -> bool:
+    if file.name.startswith((".", "instances_")):
+        return not file.name.startswith(".")
+    return b'"categories"' in (text := file.read_bytes()) and b'"images"' in text
 
 
 def read_coco(path: Path) -> Dataset:
     classes: dict[str, None] = {}
     records: list[Record] = []
-    for file in annotation_files(path):
+    orphans = []
+    for file, split in annotation_files(path).items():
         try:
             document = json.loads(file.read_bytes(), object_hook=_packed)
-            records += _records(file, document)
+            records += _records(file, split, document)
             classes |= dict.fromkeys(_classes(document))
+            ids = Counter(str(image["id"]) for image in document["images"])
+            if len({(str(image["id"]), image["file_name"]) for image in document["images"]}) > len(ids):
+                raise ValueError(f"several photos have the id {ids.most_common(1)[0][0]}")
+            meant = (str(annotation["image_id"]) for annotation in document.get("annotations") or ())
+            orphans += [f"{number} in {file.name}" for number in meant if number not in ids]
         except _MISTAKES as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise UserError(f"{file} is not a COCO annotation file: {cause}.") from error
-    return Dataset(path, "coco", tuple(classes), tuple(records))
+            raise UserError(f"{file} is not a COCO annotation file: {cause}. Export it again as COCO.") from error
+    dataset = Dataset(path, "coco", tuple(classes), tuple(records))
+    return dataset.noting("Image ids that are annotated but not among the `images`, and are left out", orphans)
 
 
 def read_results(file: Path, dataset: Dataset, split: str, least_score: float) -> dict[Path, Record]:
@@ -91,9 +103,9 @@ def read_results(file: Path, dataset: Dataset, split: str, least_score: float) -
         ]
         found = {
             record.path: record
-            for source in annotation_files(dataset.root)
-            if _split(source) in splits
-            for record in _records(source, json.loads(source.read_bytes()) | {"annotations": annotations})
+            for source, part in annotation_files(dataset.root).items()
+            if part in splits
+            for record in _records(source, part, json.loads(source.read_bytes()) | {"annotations": annotations})
             if record.path in wanted
         }
     except _MISTAKES as error:
@@ -110,10 +122,15 @@ def _with_segmentation(result: dict[str, Any]) -> dict[str, Any]:
     return result | {"segmentation": [[x, y, x + width, y, x + width, y + height, x, y + height]]}
 
 
-def _split(file: Path) -> str:
-    """By how the file's name starts; for Roboflow, by its folder's."""
-    part = file.parent.name if file.name == _ROBOFLOW else file.stem.removeprefix("instances_")
-    return next((name for name in ("train", "val", "test") if part.startswith(name)), "train")
+def _split(file: Path, *, among_others: bool) -> str:
+    """By how the file's name starts, or among others by any word of it. For Roboflow, by its folder's."""
+    part = file.parent.name if file.name == _ROBOFLOW else _part(file)
+    starts = [name for name in ("train", "val", "test") if part.casefold().startswith(name)]
+    return next(iter(starts + splits_in(part) * among_others), "train")
+
+
+def _part(file: Path) -> str:
+    return file.stem.removeprefix("instances_")
 
 
 def _classes(document: dict[str, Any]) -> list[str]:
@@ -125,7 +142,7 @@ def _classes(document: dict[str, Any]) -> list[str]:
     return [str(name) for name in names if name not in BACKGROUND]
 
 
-def _records(file: Path, document: dict[str, Any]) -> list[Record]:
+def _records(file: Path, split: str, document: dict[str, Any]) -> list[Record]:
     names = {str(category["id"]): str(category["name"]) for category in document["categories"]}
     annotations = defaultdict(list)
     for annotation in document.get("annotations") or ():
@@ -133,7 +150,7 @@ def _records(file: Path, document: dict[str, Any]) -> list[Record]:
             raise ValueError(f"an annotation has the category_id {annotation['category_id']}, which is not listed")
         if name not in BACKGROUND:
             annotations[str(annotation["image_id"])].append((name, annotation))
-    split, folders = _split(file), _photo_folders(file)
+    folders = _photo_folders(file, split)
     return [
         _record(_photo(folders, image["file_name"]), split, image, annotations[str(image["id"])])
         for image in document["images"]
@@ -150,17 +167,21 @@ def _record(path: Path, split: str, image: dict[str, Any], annotations: list[tup
         x, y, width, height = map(float, annotation.get("bbox") or (0, 0, 0, 0))
         if box := (x, y, x + width, y + height) if width > 0 and height > 0 else segmentation and segmentation.box:
             instances.append(Instance(name, box, segmentation, annotation.get("iscrowd") in (1, "1")))
+    notes = (EMPTY_BOX,) * (len(instances) < len(annotations))
     stated = [(int(float(image.get("height") or 0)), int(float(image.get("width") or 0)))]
     stated += [tuple(i.segmentation.code["size"]) for i in instances if isinstance(i.segmentation, RunLengths)]
     if len(sizes := {size for size in stated if min(size) > 0}) > 1:
         return Record(path, split, labels, fault=f"{path} and its masks state different sizes: {sorted(sizes)}.")
-    return align_record(Record(path, split, labels, tuple(instances)), sizes.pop() if sizes else None)
+    return align_record(Record(path, split, labels, tuple(instances), notes=notes), sizes.pop() if sizes else None)
 
 
-def _photo_folders(file: Path) -> list[Path]:
-    part = file.stem.removeprefix("instances_")
-    root = file.parent.parent if file.parent.name == "annotations" else file.parent
-    return [f for f in (root / part, root / "images" / part, root, root / "images", root / "data") if f.is_dir()]
+def _photo_folders(file: Path, split: str) -> list[Path]:
+    """That of the file's part comes first, and last any that spells its split another way."""
+    root = file.parent.parent if file.parent.name.casefold() == "annotations" else file.parent
+    parents = [folder for folder in (root, root / "images") if folder.is_dir()]
+    alike = [child for parent in parents for child in sorted(parent.iterdir()) if split_named(child.name) == split]
+    exact = [folder for parent in parents if (folder := parent / _part(file)).is_dir()]
+    return [folder for folder in (*exact, *parents, root / "data", *alike) if folder.is_dir()]
 
 
 def _photo(folders: list[Path], file_name: str) -> Path:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from data_prep.readers.align import EMPTY_BOX
+from data_prep.readers.tree import read_text
 from data_prep.records import NO_CLASS, Dataset, Instance, Record
 from editbase.errors import UserError
 
@@ -27,7 +29,8 @@ def _records(file: Path, split: str) -> Iterator[Record]:
     """A line is a file and a class; in train, a subset's number and a box follow, and a box comes once a subset."""
     labels: dict[str, set[str]] = defaultdict(set)
     boxes: dict[str, dict[Instance, None]] = defaultdict(dict)
-    for line in filter(str.strip, file.read_text(encoding="utf-8-sig").splitlines()):
+    emptied = set()
+    for line in filter(str.strip, read_text(file).splitlines()):
         try:
             photo, name, *numbers = line.split()
             x0, y0, x1, y1 = map(float, numbers[1:] if numbers else "0000")
@@ -36,5 +39,8 @@ def _records(file: Path, split: str) -> Iterator[Record]:
         labels[photo] |= {name} - {NO_CLASS}
         if x0 < x1 and y0 < y1:
             boxes[photo][Instance(name, (x0, y0, x1, y1))] = None
+        elif numbers:
+            emptied.add(photo)
     for photo, names in labels.items():
-        yield Record(file.parent / _PHOTOS / photo, split, frozenset(names), tuple(boxes[photo]))
+        notes = (EMPTY_BOX,) * (photo in emptied)
+        yield Record(file.parent / _PHOTOS / photo, split, frozenset(names), tuple(boxes[photo]), notes=notes)

@@ -122,8 +122,8 @@ def test_roboflows_folders_and_headings_and_labelmes_background(tmp_path):
         {"id": 6, "name": "_background_"},
         {"id": 0, "name": "cat", "supercategory": "pets"},
     ]
-    for folder in ("train", "valid", "test"):
-        save(tmp_path / folder / "a.png")
+    for number, folder in enumerate(("train", "valid", "test")):
+        save(tmp_path / folder / "a.png", number * MASK)
         coco(tmp_path / folder / "_annotations.coco.json", categories=categories)
     dataset = read_dataset(tmp_path)
     assert dataset.classes == ("cat",)
