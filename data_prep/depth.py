@@ -40,7 +40,7 @@ def deep_colours(image: Image.Image, path: Path) -> np.ndarray:
     if samples is None or samples.dtype != np.uint16:
         raise ValueError("it is damaged, or of a rare kind; save it again as a 16-bit PNG")
     if image.format == "AVIF":
-        samples <<= 16 - bit_depth(image, path)
+        np.left_shift(samples, 16 - bit_depth(image, path), out=samples)
     if samples.ndim == 2:
         return samples
     cv2.cvtColor(samples, cv2.COLOR_BGR2RGB if samples.shape[2] == 3 else cv2.COLOR_BGRA2RGBA, samples)

@@ -161,7 +161,7 @@ def _is_rough(levels: np.ndarray, margin: int = _NOISE) -> bool:
     centre, (left, right), _ = neighbours(levels)
     low, high = np.minimum(left, right), np.maximum(left, right)
     inner = (np.minimum(low, centre) > margin) & (centre <= 255 - margin)
-    return np.count_nonzero(inner & ((centre < low) | (centre > high))) > 0.05 * max(centre.size, 400)
+    return int(np.count_nonzero(inner & ((centre < low) | (centre > high)))) > 0.05 * max(int(centre.size), 400)
 
 
 def _binary(marked: np.ndarray) -> np.ndarray:

@@ -60,8 +60,8 @@ def test_an_orientation_in_xmp_counts(tmp_path):
 
 def test_the_graph_thresholds_a_mask_as_python_does():
     in_graph = tf.function(
-        lambda mask: foreground(mask, keras.ops), [tf.TensorSpec([None, None], tf.int32)], autograph=False
+        lambda mask: foreground(mask, keras.ops), [tf.TensorSpec([None, None], tf.uint8)], autograph=False
     )
     numbered = np.kron(np.arange(132).reshape(11, 12), np.pad(np.ones((4, 4), int), 2))
     for mask in (numbered, np.tile(np.arange(256), (9, 1)), np.array([[255]])):
-        np.testing.assert_array_equal(in_graph(mask.astype(np.int32)), foreground(mask))
+        np.testing.assert_array_equal(in_graph(mask.astype(np.uint8)), foreground(mask))
