@@ -16,8 +16,8 @@ _FLAGS = {
     "kid": ((), ("data", "run", "checkpoint", "real", "fake")),
     "mask_iou": (("supervision", "data"), ("classes", "mask_run", "group")),
     "removal": (
-        ("data", "judge"),
-        ("run", "checkpoint", "classes", "masks", "dilate", "least_score", "limit", "lpips", "sheet"),
+        ("data",),
+        ("judge", "run", "checkpoint", "classes", "masks", "dilate", "least_score", "limit", "lpips", "sheet"),
     ),
     "inpaint": (("data",), ("run", "limit", "lpips", "sheet")),
     "table": ((), ("data", "checkpoint", "judge", "classes", "limit", "lpips", "out", "overwrite", "mask_data")),
@@ -51,7 +51,7 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     masks.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
     masks.add_argument("--group", type=count, metavar="N", help=GROUP_HELP)
     removal = parser.add_argument_group("--removal")
-    removal.add_argument("--judge", metavar="RUN", help="a --task judge run")
+    removal.add_argument("--judge", metavar="RUN", help="a --task judge run; without one, only the masks are measured")
     removal.add_argument("--masks", metavar="human|RESULTS.json", help="fill these instead of the remover's own")
     removal.add_argument("--dilate", type=int, metavar="N", help="grow --masks by a square of N px, as at 128 px")
     removal.add_argument("--least-score", type=float, metavar="P", help="of the results that count (default: 0.5)")
@@ -85,6 +85,8 @@ def _mistake(flags: argparse.Namespace) -> str | None:
         return "--real and --fake go together, and without --run or --data"
     if given & {"dilate", "least_score"} and "masks" not in given:
         return "--dilate and --least-score go with --masks"
+    if flags.measure == "removal" and "lpips" in given and "judge" not in given:
+        return "--lpips goes with --judge"
     if flags.sheet and flags.sheet.suffix != ".png":
         return f"--sheet names a .png file, not {flags.sheet}"
     for name, least in (("seed", 0), ("dilate", 0), ("limit", 1)):

@@ -10,6 +10,7 @@ TASKS = {
     "remove": ("objrm.config", "objrm.training.task"),
     "grabcut": ("editcore.segment.grabcut.config", "editcore.segment.grabcut.task"),
     "coseg": ("editcore.segment.coseg.config", "editcore.segment.coseg.task"),
+    "boxhead": ("editcore.segment.boxhead.config", "editcore.segment.boxhead.task"),
     "inpaint": ("editcore.inpaint.config", "editcore.inpaint.task"),
     "judge": ("objrm.evaluation.judge.config", "objrm.evaluation.judge.task"),
 }
@@ -19,7 +20,9 @@ TASKS = {
 def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = Parser(description=__doc__)
     parser.add_argument("--task", required=True, choices=TASKS)
-    parser.add_argument("--data", metavar="DIR", help="a dataset in any known layout (default: the built-in demo set)")
+    parser.add_argument(
+        "--data", nargs="+", metavar="DIR", help="in any known layout (default: the demo set); some tasks take several"
+    )
     parser.add_argument("--preset", choices=("fast", "paper"), default="fast")
     parser.add_argument("--run", help="the run folder (default: under runs/, named after the task and the classes)")
     parser.add_argument("--steps", type=int, metavar="N", help="the step to stop at (default: the preset's last)")
@@ -27,8 +30,12 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--seed", type=int, metavar="S")
     parser.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change settings")
     parser.add_argument("--dry-run", action="store_true", help="check the data, print every setting, and stop")
+    parser.add_argument(
+        "--supervision",
+        choices=(*SUPERVISIONS, "labels"),
+        help="translate: any but labels (default: grabcut); remove: labels (the default), grabcut or full",
+    )
     translate = parser.add_argument_group("--task translate")
-    translate.add_argument("--supervision", choices=SUPERVISIONS, help="where masks come from (default: grabcut)")
     translate.add_argument("--source", metavar="CLASS", help="data of two classes needs neither this nor --target")
     translate.add_argument("--target", metavar="CLASS", help="both directions are trained")
     translate.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
@@ -39,6 +46,8 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     remove.add_argument("--prior-count", type=int, metavar="N", help="masks a class (default: all)")
     flags = parser.parse_args(arguments)
     flags.config_module, flags.task_module = TASKS[flags.task]
+    flags.data, *more = flags.data or [None]
+    flags.more_data = more or None
     if flags.prior_data and not flags.prior:
         flags.prior = "pascal"
     for name in ("steps", "minutes"):

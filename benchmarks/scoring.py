@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle, islice
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +64,23 @@ def masked(
     return spent / len(photos), float(
         np.mean([iou(one, boxed.truth) for one, boxed in zip(masks, photos, strict=True)])
     )
+
+
+def clicked(
+    look: Callable[[np.ndarray], Any],
+    mask: Callable[[Any, tuple[int, int]], np.ndarray | None],
+    photo: Path,
+    points: Sequence[tuple[int, int]],
+    truths: Sequence[np.ndarray],
+) -> tuple[list[float], ...]:
+    """Each click's IoU; the seconds of the first, with the look at the photo; and those of the others."""
+    pixels, ious, times = read_photo(photo).pixels, [], [time.perf_counter()]
+    seen = look(pixels)
+    for point, truth in zip(points, truths, strict=True):
+        found = mask(seen, point)
+        times.append(time.perf_counter())
+        ious.append(0.0 if found is None else iou(found, truth))
+    return ious, np.diff(times[:2]).tolist(), np.diff(times[1:]).tolist()
 
 
 def kid(inputs: Inputs) -> Iterator[Row]:

@@ -10,7 +10,8 @@ from pycocotools import mask as rle
 
 from data_prep.geometry import bounding_box, resize_area
 from data_prep.images import Photo, write_photo
-from editbase.files import atomic_path, cache_folder
+from editbase.cache import cache_draft, method_key
+from editbase.files import cache_folder
 
 DEMO = "<demo>"
 CLASSES = ("longneck", "puffball")
@@ -19,9 +20,9 @@ _FINE = 3  # drawn this many times larger, for smooth edges
 
 
 def demo_folder() -> Path:
-    folder = cache_folder() / "demo-set-1"
+    folder = cache_folder() / f"demo-{method_key(__name__).hex()[:12]}"
     if not folder.exists():
-        with atomic_path(folder) as draft:
+        with cache_draft(folder) as draft:
             write_demo(draft)
     return folder
 

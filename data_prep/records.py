@@ -63,6 +63,8 @@ class Record:
     """What the reader found wrong with its annotations."""
     notes: tuple[str, ...] = ()
     """What of them it left out or assumed, each as the heading of a list of such photos."""
+    unannotated: frozenset[str] = frozenset()
+    """Among several datasets, the classes that its own lacks: it may show them all the same."""
 
     def objects(self, name: str) -> list[Instance]:
         return [instance for instance in self.instances if instance.name == name]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from editbase.cache import cache_space
 from editbase.files import cache_folder
 
 _MAX_BYTES = 2**34  # bytes
@@ -19,14 +20,16 @@ class DiskArrayStore:
     """A nameless file in the cache folder, which goes with its process. Any thread may use it."""
 
     def __init__(self) -> None:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        self._file, self._lock = tempfile.TemporaryFile(dir=cache_folder()), threading.Lock()  # noqa: SIM115
-        self.size = 0
+        with cache_space():
+            cache_folder().mkdir(parents=True, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
+        self._lock, self.size = threading.Lock(), 0
 
     def put(self, array: np.ndarray) -> "StoredArray":
-        with self._lock:
+        with self._lock, cache_space():
             self._file.seek(start := self.size)
             self.size += self._file.write(array.tobytes())
+            self._file.flush()
         return StoredArray(self, start, array.shape, array.dtype)
 
     def read(self, start: int, into: np.ndarray) -> np.ndarray:

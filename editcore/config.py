@@ -1,12 +1,13 @@
 """Frozen, typed configs, and `--set` on them. Nothing here imports TensorFlow."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from data_prep.demo import DEMO
-from data_prep.readers import absolute
+from data_prep.merge import merge_datasets, without_val_of
+from data_prep.readers import absolute, read_dataset
 from data_prep.records import Dataset
 from editbase.errors import UserError, unknown
 
@@ -112,7 +113,15 @@ class RunConfig(Settings):
 
     def with_absolute_paths(self) -> Self:
         """With paths that hold from any working directory."""
-        return self.changed({key: absolute(getattr(self, key)) for key in self.PATHS})
+        return self.with_paths(absolute)
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """With `change` applied to each path."""
+        paths = {key: getattr(self, key) for key in self.PATHS}
+        return self.changed({key: change(p) if isinstance(p, str) else [*map(change, p)] for key, p in paths.items()})
+
+    def read_data(self) -> Dataset:
+        return read_dataset(self.data, masks=self.needs_masks)
 
     def implied(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """The other defaults that the user's `changes` bring with them. The user's own values still win."""
@@ -125,6 +134,23 @@ class RunConfig(Settings):
     def check(self, dataset: Dataset) -> None:
         """Raise a `UserError` if this run cannot be trained on `dataset`."""
         raise NotImplementedError
+
+
+class MergedDataConfig(RunConfig):
+    """Of a task that can learn from several datasets at once."""
+
+    PATHS: ClassVar[tuple[str, ...]] = ("data", "more_data", "leave_out")
+
+    more_data: tuple[str, ...] = ()
+    """The datasets after `--data`'s first."""
+    leave_out: tuple[str, ...] = ()
+    """Other datasets that figures will come from. No photo with the name of one of their val photos is trained on."""
+
+    def read_data(self) -> Dataset:
+        dataset = merge_datasets([super().read_data(), *map(read_dataset, self.more_data)])
+        for other in self.leave_out:
+            dataset = without_val_of(dataset, read_dataset(other))
+        return dataset
 
 
 Config = TypeVar("Config", bound=RunConfig)

@@ -3,25 +3,27 @@
 import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from data_prep.manifest import describe_changes, manifest_of
+from data_prep.records import Dataset
+from editbase.cache import library_versions
 from editbase.errors import UserError
 from editbase.files import RUNS, atomic_path, remove_partials
 from editcore.checkpoint import read_metadata
 from editcore.config import Config, RunConfig
 
 FORMAT = 1
-_LIBRARIES = ("sceneedit", "tensorflow", "keras", "tensorpack", "numpy", "pillow", "opencv-python-headless")
 
 
 class Run:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
         self.config_file = self.folder / "config.json"
+        self.data_file = self.folder / "data.json"
         self.metrics_file = self.folder / "metrics.jsonl"
         self.report_file = self.folder / "report.html"
         self.samples = self.folder / "samples"
@@ -96,28 +98,43 @@ class Run:
                 raise UserError(f"{self.folder} is neither empty nor a run folder: choose another --run.")
             return
         stored, asked = (one.with_absolute_paths().flat() for one in (self.config(type(config)), config))
-        if changed := [key for key in asked if key not in config.FREE_TO_CHANGE and asked[key] != stored[key]]:
+        free = {*config.FREE_TO_CHANGE, *(key for key in config.PATHS if _moved(stored[key], asked[key]))}
+        free |= {"data", "more_data"}.intersection(config.PATHS if self.data_file.exists() else ())
+        if changed := [key for key in asked if key not in free and asked[key] != stored[key]]:
             changes = "; ".join(f"{key} is {stored[key]!r} there, not {asked[key]!r}" for key in changed[:3])
             raise UserError(f"{self.folder} holds a run with another config ({changes}): choose another --run.")
 
+    def require_same_data(self, dataset: Dataset) -> None:
+        """Refuse to go on with other photos or annotations than the run has learned from. Where they lie is free."""
+        if self._knows_its_data() and (
+            changes := describe_changes(json.loads(self.data_file.read_bytes()), manifest_of(dataset.trainval()))
+        ):
+            raise UserError(
+                f"The photos in {dataset.root} are not those that {self.folder} learned from: {changes}. "
+                "To train on them as they are now, choose another --run; to continue this run, put them back."
+            )
+
     @contextmanager
-    def claimed(self, config: RunConfig, data_stats: dict[str, int]) -> Iterator[None]:
-        """Hold the folder for one training process, and start it if it is new."""
+    def claimed(self, config: RunConfig, data_stats: dict[str, int], dataset: Dataset | None = None) -> Iterator[None]:
+        """Hold the folder for one training process. Start it if it is new, and follow what has moved."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._locked():
             self.require_free_for(config)
             for folder in (self.folder, self.checkpoint("latest").parent, self.saved_model.parent, self.samples):
                 remove_partials(folder)
-            if not self.config_file.exists():
-                description = {
-                    "format": FORMAT,
-                    "config": config.model_dump(),
-                    "data": data_stats,
-                    "versions": _versions(),
-                }
-                with atomic_path(self.config_file) as draft:
-                    draft.write_text(json.dumps(description, indent=2) + "\n")
+            settings = config.model_dump()
+            description = {"format": FORMAT, "config": settings, "data": data_stats, "versions": library_versions()}
+            if self.config_file.exists():
+                (description := self.description())["config"] |= {key: settings[key] for key in config.PATHS}
+            with atomic_path(self.config_file) as draft:
+                draft.write_text(json.dumps(description, indent=2) + "\n")
+            if dataset and not self._knows_its_data():
+                with atomic_path(self.data_file) as draft:
+                    draft.write_text(json.dumps(manifest_of(dataset.trainval())) + "\n")
             yield
+
+    def _knows_its_data(self) -> bool:
+        return self.data_file.exists() and self.checkpoint("latest").exists()
 
     def require_idle(self) -> None:
         if self.config_file.exists():
@@ -132,8 +149,10 @@ class Run:
             raise UserError(f"Another process is training in {self.folder}.") from error
 
 
-def _versions() -> dict[str, str]:
-    return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+def _moved(stored: Any, asked: Any) -> bool:
+    """Whether a path setting names the same folders in a new place: each old one is gone, and had the same name."""
+    old, new = ([Path(path) for path in ([one] if isinstance(one, str) else one)] for one in (stored, asked))
+    return [path.name for path in old] == [path.name for path in new] and not any(map(Path.exists, {*old} - {*new}))
 
 
 def require_export_folder(folder: Path, *, overwrite: bool) -> None:

@@ -5,18 +5,8 @@ from pathlib import Path
 
 from editbase.cli import Parser, count, run_command
 from editcore.segment.coseg import GROUP
-from editcore.serving.flags import add_editing_flags, add_inpainter_flag, add_mask_flag, check_editing_flags
+from editcore.serving.flags import add_choosing_flags, add_editing_flags, add_inpainter_flag, check_editing_flags
 from instamask.masks import GROUP_HELP, SUPERVISIONS
-
-
-def box(text: str) -> tuple[float, ...]:
-    try:
-        x0, y0, x1, y1 = map(float, text.split(","))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"a box is four numbers, X0,Y0,X1,Y1, not {text!r}") from None
-    if not (x0 < x1 and y0 < y1):
-        raise argparse.ArgumentTypeError(f"a box is two corners, with X0 < X1 and Y0 < Y1, not {text!r}")
-    return x0, y0, x1, y1
 
 
 def parse_flags() -> argparse.Namespace:
@@ -33,9 +23,7 @@ def parse_flags() -> argparse.Namespace:
     translate = commands.add_parser("translate", help="edit photos at full size, into OUT/<stem>.png")
     add_editing_flags(translate)
     translate.add_argument("--to", required=True, metavar="CLASS")
-    where = translate.add_mutually_exclusive_group()
-    where.add_argument("--box", type=box, nargs="+", action="extend", metavar="X0,Y0,X1,Y1", help="default: find them")
-    add_mask_flag(where)
+    add_choosing_flags(translate)
 
     export = commands.add_parser("export", help="write OUT/saved_model.pb")
 
@@ -50,7 +38,7 @@ def parse_flags() -> argparse.Namespace:
     flags = parser.parse_args()
     if flags.command == "translate":
         check_editing_flags(parser, flags)
-    if flags.command == "translate" and flags.mask_run and not (flags.box or flags.mask):
+    if flags.command == "translate" and flags.mask_run and not flags.box:
         parser.error("--mask-run turns boxes into masks, so it goes with --box")
     return flags
 

@@ -12,6 +12,7 @@ from editbase.errors import UserError
 from editbase.files import folder_name, require_writable
 from editcore.inpaint.config import inpainter_weights
 from editcore.run import Run, require_export_folder
+from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD
 from editcore.segment.grabcut.config import SHIPPED_GRABCUT
 from editcore.serving.batch import Edit, Edited, Request, run_batch
 from editcore.serving.paths import output_names
@@ -49,7 +50,7 @@ def translate(flags: Namespace) -> int:
     run = _checked_run(flags)
     run.config(TranslateConfig).class_number(flags.to)
     plan = plan_batch(flags, _model_files(run, flags))
-    if len(plan.jobs) > 1 and (flags.box or not all(mask.is_dir() for mask in flags.mask or ())):
+    if len(plan.jobs) > 1 and (flags.box or flags.at or not all(mask.is_dir() for mask in flags.mask or ())):
         raise UserError(f"There are {len(plan.jobs)} photos: give --mask a folder with a mask for each, or nothing.")
     return run_batch(plan, lambda: _translation(run, flags))
 
@@ -57,7 +58,7 @@ def translate(flags: Namespace) -> int:
 def _model_files(run: Run, flags: Namespace) -> list[Path]:
     """All that a translation may rest on. Which of the helpers' files it reads depends on the run."""
     mask_run = flags.mask_run or run.config(TranslateConfig).mask_run
-    helpers = [run.finder_file, Run(mask_run).weights_file if mask_run else SHIPPED_GRABCUT]
+    helpers = [run.finder_file, SHIPPED_BOX_HEAD, Run(mask_run).weights_file if mask_run else SHIPPED_GRABCUT]
     own = [run.config_file, run.trained(flags.checkpoint), inpainter_weights(flags.inpainter)]
     return [*own, *filter(Path.is_file, helpers)]
 
@@ -66,8 +67,13 @@ def _translation(run: Run, flags: Namespace) -> Edit:
     translator = _load(run, flags)
 
     def edit(request: Request) -> Edited:
-        result = translator.translate(request.pixels, flags.to, boxes=flags.box, mask=request.mask, allow_whole=True)
-        return Edited(result.image, result.changed, {"to": flags.to, "objects": result.objects}, result.mask > 0)
+        where = {"at": flags.at, "boxes": flags.box, "mask": request.mask, "keep": flags.keep or ()}
+        result = translator.translate(request.pixels, flags.to, **where, allow_whole=True, draw=flags.preview)
+        lists = {"replaced": result.replaced, "kept": result.kept}
+        report = {key: [one.report() for one in objects] for key, objects in lists.items()}
+        return Edited(
+            result.image, result.changed, {"to": flags.to, "objects": result.objects} | report, result.mask > 0
+        )
 
     return edit
 

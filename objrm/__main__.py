@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from editbase.cli import Parser, count, run_command
-from editcore.serving.flags import add_editing_flags, add_inpainter_flag, add_mask_flag, check_editing_flags
+from editcore.serving.flags import add_choosing_flags, add_editing_flags, add_inpainter_flag, check_editing_flags
 
 
 def parse_flags() -> argparse.Namespace:
@@ -13,15 +13,17 @@ def parse_flags() -> argparse.Namespace:
 
     remove = commands.add_parser("remove", help="edit photos at full size, into OUT/<stem>.png")
     add_editing_flags(remove)
-    what = remove.add_mutually_exclusive_group(required=True)
-    what.add_argument("--classes", nargs="+", action="extend", metavar="C", help="remove every object of these")
-    add_mask_flag(what)
-    remove.add_argument("--exact", action="store_true", help="fill --mask as it is, without growing or feathering it")
+    remove.add_argument("--classes", nargs="+", action="extend", metavar="C", help="every object of these")
+    remove.add_argument("--like", type=Path, metavar="DIR", help="what a few example photos have in common")
+    add_choosing_flags(remove)
+    remove.add_argument("--threshold", type=float, metavar="T", help="the score that an object needs; lower finds more")
+    remove.add_argument("--only-objects", action="store_true", help="leave shadows, and what people carry or ride")
+    remove.add_argument("--exact", action="store_true", help="fill --mask as it is, without growing it")
 
     export = commands.add_parser("export", help="write OUT/saved_model.pb")
 
     for command in (remove, export):
-        command.add_argument("--run", help="default: the shipped model of Pascal's 20 classes")
+        command.add_argument("--run", help="default: the shipped model of COCO's 80 classes")
         command.add_argument("--checkpoint", choices=("latest", "best"), default="latest")
         add_inpainter_flag(command)
         command.add_argument("--out", required=True, type=Path)
@@ -42,6 +44,10 @@ def parse_flags() -> argparse.Namespace:
     flags = parser.parse_args()
     if flags.command == "remove":
         check_editing_flags(parser, flags)
+        if not (flags.classes or flags.like or flags.at or flags.box or flags.mask):
+            parser.error("say what to remove, with --classes, --like, --at, --box or --mask")
+        if flags.threshold is not None and not (0 < flags.threshold <= 1 and (flags.classes or flags.like)):
+            parser.error("--threshold is above 0 and up to 1, and goes with --classes or --like")
     if flags.command == "study" and not flags.count:
         parser.error("--count cannot be zero")
     if flags.command == "remove" and flags.exact and not flags.mask:

@@ -3,30 +3,51 @@
 from argparse import Namespace
 
 import objrm
-from data_prep.classes import class_numbers
 from editbase.files import require_writable
 from editcore.inpaint.config import inpainter_weights
 from editcore.metrics.results import write_result
 from editcore.run import Run, require_export_folder
+from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD
+from editcore.segment.coseg.config import SHIPPED_COSEG
+from editcore.segment.grabcut.config import SHIPPED_GRABCUT
 from editcore.serving.batch import Edit, Edited, Request, run_batch
 from editcore.serving.plan import plan_batch
-from objrm.config import SHIPPED, RemoveConfig, model_config
+from objrm.config import SHIPPED, RemoveConfig, example_photos, model_config, require_classes
 
 
 def remove(flags: Namespace) -> int:
-    class_numbers(flags.classes or (), _checked_config(flags).classes)
+    require_classes(flags.classes or (), _checked_config(flags))
+    if flags.like:
+        example_photos(flags.like)
     run = Run(flags.run) if flags.run else None
-    model = [run.config_file, run.trained(flags.checkpoint)] if run else [SHIPPED]
-    return run_batch(plan_batch(flags, [*model, inpainter_weights(flags.inpainter)]), lambda: _removal(flags))
+    model = [run.config_file, run.trained(flags.checkpoint)] if run else []
+    model += [SHIPPED, SHIPPED_BOX_HEAD, SHIPPED_GRABCUT, SHIPPED_COSEG, inpainter_weights(flags.inpainter)]
+    return run_batch(plan_batch(flags, model), lambda: _removal(flags))
 
 
 def _removal(flags: Namespace) -> Edit:
     remover = objrm.Remover.load(flags.run, checkpoint=flags.checkpoint, inpainter=flags.inpainter)
+    if flags.like:
+        remover.like(flags.like)
 
     def edit(request: Request) -> Edited:
-        grow = not (flags.exact or request.dilated)
-        result = remover.remove(request.pixels, flags.classes, mask=request.mask, grow=grow, allow_whole=True)
-        return Edited(result.image, result.mask > 0, {"found": result.found})
+        result = remover.remove(
+            request.pixels,
+            flags.classes,
+            like=flags.like,
+            at=flags.at or (),
+            boxes=flags.box or (),
+            mask=request.mask,
+            keep=flags.keep or (),
+            threshold=flags.threshold,
+            grow=not (flags.exact or request.dilated),
+            allow_whole=True,
+            attached=not flags.only_objects,
+            draw=flags.preview,
+        )
+        lists = {"objects": result.objects, "attached": result.attached, "kept": result.kept}
+        report = {"found": result.found} | {key: [one.report() for one in objects] for key, objects in lists.items()}
+        return Edited(result.image, result.mask > 0, report)
 
     return edit
 

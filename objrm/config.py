@@ -1,32 +1,39 @@
 """The remover's settings, and its two presets. Nothing here imports TensorFlow."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from data_prep.check import require_photos
-from data_prep.classes import chosen_classes, spelled_as
+from data_prep.classes import chosen_classes, meant_by, spelled_as
 from data_prep.demo import DEMO
 from data_prep.geometry import largest_cover
+from data_prep.images import list_images
 from data_prep.readers import read_dataset
 from data_prep.records import NO_CLASS, Dataset, Record, hold_out
-from editbase.errors import UserError
+from editbase.errors import UserError, unknown
 from editbase.files import folder_name
 from editcore.checkpoint import read_metadata
-from editcore.config import Adam, RunConfig, Settings
+from editcore.config import Adam, MergedDataConfig, Settings
 from editcore.run import Run
+from editcore.segment.coseg import GROUP
+from editcore.segment.sources import CoarseGrabCutMasks, FromAnnotations, HumanMasks
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Threshold = Annotated[float, Field(gt=0, le=1)]
 _PAPER_ADAM = Adam(rate=1e-4, beta2=0.999, hold=0.8)
 _EPOCH = 1570
-SHIPPED = Path(__file__).parent / "pascal.safetensors"
+_FROM_MASKS = {
+    **{"prior": "none", "size": 336, "width": 256, "dropout": 0.1, "by_class": 0.5, "average_decay": 0.99},
+    **{"search.present": 0.1, "search.present_in_tile": 0.5, "search.sure": 0.7},
+}
+SHIPPED = Path(__file__).parent / "coco.safetensors"
 
 
-class LabelledConfig(RunConfig):
+class LabelledConfig(MergedDataConfig):
     classes: tuple[str, ...] = ()
     """By default Pascal's 20 if the data has them all, and else all of the data's."""
 
@@ -132,6 +139,10 @@ class Search(Settings):
     """A class is there if it reaches this anywhere in the whole photo."""
     present_in_tile: Threshold = 0.97
     """A large photo is also searched in tiles and close-ups, which are many chances to be wrong. 1 turns them off."""
+    threshold: Threshold = 0.5
+    """The score that an object needs."""
+    sure: Threshold = 0.9
+    """What reaches this and belongs to no object is removed too. The settings below say how it is cut out."""
     snapping: NonNegativeInt = 6
     """Iterations of PAMR, which moves the map's edges onto the photo's."""
     mask: Threshold = 0.55
@@ -144,17 +155,19 @@ class Search(Settings):
     island: Share = 0.01
     """What it surrounds is filled too if under this share of the tile, or the fill would spread its colours."""
     rim: NonNegativeInt = 1
-    """The fill is feathered over this many of the in-painter's pixels."""
+    """Above 0, the hole then gets the rim that a user's mask gets."""
 
 
 class RemoveConfig(LabelledConfig):
-    PATHS: ClassVar = ("data", "prior_data", "start_from")
+    PATHS: ClassVar = (*LabelledConfig.PATHS, "prior_data", "start_from")
 
     task: Literal["remove"] = "remove"
+    supervision: Literal["labels", "grabcut", "full"] = "labels"
+    """With Deep GrabCut's masks of the boxes, or with human masks, the mask generator learns from those alone."""
     batch_size: PositiveInt = 16
     schedule_steps: PositiveInt = 1000
     size_filter: float = Field(default=1.0, gt=0, le=1)
-    """Below 1, photos in which one class's boxes cover this share are left out. Nothing else reads a box."""
+    """Below 1, photos in which one class's boxes cover this share are left out. Labels alone read no other box."""
     by_class: Share = 0.7
     """The share of samples for which a class is drawn first, or no class, and then a photo."""
     start_from: str = ""
@@ -202,6 +215,8 @@ class RemoveConfig(LabelledConfig):
             raise ValueError("backbone=vgg needs loss.class_maps=0 and edit=pixels")
         if self.inpainter.network == "paper" and self.inpainter.training == "fixed":
             raise ValueError("the paper's in-painter has no weights to start from, so it cannot be fixed")
+        if self.supervision != "labels" and (self.backbone == "vgg" or self.needs_pixels or self.prior != "none"):
+            raise ValueError(f"--supervision {self.supervision} goes with the fast preset's networks, and no prior")
         if self.prior == "pascal" and not self.prior_data:
             raise ValueError("--prior pascal needs --prior-data")
         if self.prior != "pascal" and self.prior_count:
@@ -211,8 +226,20 @@ class RemoveConfig(LabelledConfig):
     @property
     def run_name(self) -> str:
         subject = "-".join(self.classes) if len(self.classes) <= 3 else Path(self.data).stem
-        parts = ["demo" if self.data == DEMO else subject, f"{self.prior}{self.prior_count or ''}"]
+        taught = f"{self.prior}{self.prior_count or ''}" if self.supervision == "labels" else self.supervision
+        parts = ["demo" if self.data == DEMO else subject, taught]
         return folder_name("-".join([self.task, *parts, *[self.preset] * (self.preset != "fast")]))
+
+    @property
+    def needs_masks(self) -> bool:
+        return self.supervision == "full"
+
+    @property
+    def mask_source(self) -> FromAnnotations:
+        return HumanMasks() if self.needs_masks else CoarseGrabCutMasks()
+
+    def implied(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        return _FROM_MASKS if changes.get("supervision", "labels") != "labels" else {}
 
     @property
     def needs_pixels(self) -> bool:
@@ -238,6 +265,8 @@ class RemoveConfig(LabelledConfig):
 
     def check(self, dataset: Dataset) -> None:
         super().check(dataset)
+        for name in self.classes if self.supervision != "labels" else ():
+            self.mask_source.usable([record for record in self.split(dataset)[0] if name in record.labels], name)
         if self.prior == "pascal":
             prior_photos(self.prior_data, self.classes)
         if self.start_from and Run(self.start_from).config(RemoveConfig).classes != self.classes:
@@ -290,3 +319,22 @@ def model_config(run: str | Path | None) -> RemoveConfig:
     if run is not None:
         return Run(run).config(RemoveConfig)
     return RemoveConfig.model_validate_json(read_metadata(SHIPPED)["config"])
+
+
+def require_classes(names: Iterable[str], config: RemoveConfig) -> None:
+    """Each must be a class of the model, or else of the shipped one."""
+    for name in names:
+        if not meant_by(name, config.classes):
+            known = {*config.classes, *(model_config(None).classes if config.stages == 2 else ())}
+            if not meant_by(name, sorted(known)):
+                raise UserError(
+                    f"{unknown('class', name, known)} For another thing, point at it with --at, give a few photos of "
+                    "it with --like, or train a remover on it with train_tf.py."
+                )
+
+
+def example_photos(folder: Path) -> list[Path]:
+    """Those of `--like`. Cosegmentation gains nothing from more than a few dozen."""
+    if len(photos := list_images(folder)) < 2:
+        raise UserError(f"--like needs a folder of at least 2 photos, better 5, to see what they share: not {folder}.")
+    return photos[:: -(-len(photos) // GROUP)]

@@ -54,6 +54,7 @@ def photos():
 def tiny(demo):
     """For each task, a config that trains in seconds."""
     from editcore.inpaint.config import InpaintConfig
+    from editcore.segment.boxhead.config import BoxHeadConfig
     from editcore.segment.coseg.config import CosegConfig
     from editcore.segment.grabcut.config import GrabCutConfig
     from instamask.config import TranslateConfig
@@ -87,6 +88,7 @@ def tiny(demo):
     }
     grabcut = {"sizes": (56,), "blocks": (1,), "width": 32, "schedule_steps": 60, "optimizer.rate": 4e-3}
     coseg = {"size": 112, "group_size": 112, "dino_block": 2, "width": 8, "schedule_steps": 80, "optimizer.rate": 0.01}
+    boxhead = {"size": 112, "blocks": (1, 2), "width": 32, "depth": 1, "schedule_steps": 150, "optimizer.rate": 5e-3}
     inpaint = {"size": 32, "width": 8, "blocks": 1, "critic_width": 4, "critic_blocks": (1,), "adversarial_from": 1}
     remove = {
         "dino_block": 1,
@@ -107,6 +109,7 @@ def tiny(demo):
         "judge": JudgeConfig().changed(shared | {"size": 64, "schedule_steps": 100}).completed(demo),
         "translate": TranslateConfig().changed(shared | translate),
         "grabcut": GrabCutConfig().changed(shared | grabcut),
+        "boxhead": BoxHeadConfig().changed(shared | boxhead),
         "coseg": CosegConfig().changed(shared | coseg),
         "inpaint": InpaintConfig().changed(shared | inpaint),
     }

@@ -10,7 +10,8 @@ from benchmarks.scoring import Boxed, masked
 from data_prep.images import read_photo
 from data_prep.records import Box, Instance
 from editcore.metrics.inception import Inception, compare_folders
-from instamask.masks.sources import FromAnnotations, mask_source
+from editcore.segment.sources import FromAnnotations
+from instamask.masks.sources import mask_source
 
 
 def masks(supervision: str, photos: Sequence[Boxed]) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from data_prep.images import Header, apply_orientation, read_header
+from data_prep.images import Header, apply_orientation, read_header, same_shape
 from data_prep.records import Box, Instance, Record, Segmentation
 from editbase.errors import UserError
 
@@ -13,8 +13,6 @@ Size = tuple[int, int]
 """Height and width."""
 
 EMPTY_BOX = "Photos with a box that has no area inside them, of which only the label is read"
-
-_SLACK = 1.5  # pixels by which rounding may have moved a resized photo's side
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +47,9 @@ def orientation_between(size: Size, header: Header) -> int | None:
 
     Tools that ignore EXIF annotate a photo lying on its side, and that shows in the size that they state.
     """
-    for orientation, (height, width) in ((1, size), *([(header.orientation, size[::-1])] * (header.orientation > 4))):
-        if abs(height * header.size[1] - width * header.size[0]) <= _SLACK * max(*size, *header.size):
-            return orientation
-    return None
+    if same_shape(size, header.size):
+        return 1
+    return header.orientation if header.orientation > 4 and same_shape(size[::-1], header.size) else None
 
 
 def _moved(instance: Instance, size: Size, orientation: int, shown: Size) -> Instance | None:

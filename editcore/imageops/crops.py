@@ -34,13 +34,26 @@ def crop_window(image: Tensor, start: Tensor, size: Tensor, *, mirror: bool = Fa
     return image
 
 
+def roi_align(maps: Tensor, boxes: Tensor, side: int) -> Tensor:
+    """From each of `maps` [count, rows, columns, channels], its box of x0, y0, x1, y1 in shares of the map's sides.
+
+    Gives [count, side, side, channels], sampled bilinearly.
+    """
+    cells = tf.cast(tf.shape(maps)[1:3], tf.float32)
+    first, last = tf.unstack(tf.reshape(boxes, [-1, 2, 2])[..., ::-1] * cells + 0.5, axis=1)
+    inset = (last - first) / (2 * side)
+    padded = tf.pad(maps, [[0, 0], [1, 1], [1, 1], [0, 0]], "SYMMETRIC")
+    corners = tf.concat([(first + inset) / (cells + 1), (last - inset) / (cells + 1)], axis=1)
+    return tf.image.crop_and_resize(padded, corners, tf.range(tf.shape(maps)[0]), [side, side])
+
+
 def paste(image: Tensor, patch: Tensor, start: Tensor) -> Tensor:
-    """`image` with `patch`, which must lie inside it, in place of its pixels."""
+    """`image` with `patch`, which must lie inside it, in place of its pixels. In a loop, only those rows are copied."""
     (top, left), (bottom, right) = tf.unstack(start), tf.unstack(start + image_size(patch))
     band = tf.concat([image[top:bottom, :left], patch, image[top:bottom, right:]], axis=1)
-    return tf.ensure_shape(tf.concat([image[:top], band, image[bottom:]], axis=0), image.shape)
+    return tf.ensure_shape(tf.tensor_scatter_nd_update(image, tf.range(top, bottom)[:, None], band), image.shape)
 
 
 def paste_mask(mask: Tensor, marks: Tensor, start: Tensor) -> Tensor:
-    """A uint8 `mask` [height, width, 1] with 255 wherever the boolean window `marks` [rows, columns, 1] says so."""
-    return paste(mask, tf.maximum(crop_window(mask, start, image_size(marks)), 255 * tf.cast(marks, tf.uint8)), start)
+    """A boolean `mask` [height, width, 1] with the window `marks` [rows, columns, 1] added."""
+    return paste(mask, crop_window(mask, start, image_size(marks)) | marks, start)

@@ -42,12 +42,13 @@ class DetailTransfer:
 
     picture: float [side, side, 3] in 0 to 255, with `side` a multiple of 4.
     donor: uint8 [height, width, 3], the photo's pixels at full size.
+    coarse: float [side, side, 3], the donor at the picture's size.
     hole: float [side, side, 1]. If given, only its positive part is to get detail, and none is borrowed from there.
     """
 
-    def __init__(self, picture: Tensor, donor: Tensor, hole: Tensor | None = None) -> None:
+    def __init__(self, picture: Tensor, donor: Tensor, coarse: Tensor, hole: Tensor | None = None) -> None:
         side, self._size = picture.shape[0], image_size(donor)
-        self._cells, coarse = side // _CELL, resize_bicubic(donor, [side, side])
+        self._cells = side // _CELL
         self._donor, self._smooth = donor, LazyUpsample(coarse, self._size)
         self._pixels_per_cell = tf.cast(self._size, tf.float32) / self._cells
         self._jitter = tf.random.stateless_uniform([2, _DRAWS], (0, 0), -0.2, 0.2)  # so that no grid of seams shows

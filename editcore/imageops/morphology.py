@@ -4,9 +4,9 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import image_size
-from editcore.imageops.resize import resize_nearest
+from editcore.imageops.resize import resize_nearest, shrink_mask, size_within
 
-_COMPONENT_GRID = 256
+_GRID = 256
 _PAMR_DILATIONS = (2, 5)
 _PAMR_TEMPERATURE = 0.2  # as a share of the local contrast
 _NOISE = 0.02  # contrast below this, on a scale of -1 to 1, counts as none
@@ -20,14 +20,17 @@ def dilate(mask: Tensor, radius: int) -> Tensor:
     return tf.expand_dims(plane, 2)
 
 
+def cell_shares(mask: Tensor) -> Tensor:
+    """How much a boolean mask [height, width] covers of each cell of a grid, [up to 256, up to 256, 1]."""
+    return shrink_mask(mask[..., None], size_within(image_size(mask), _GRID))
+
+
 def connected_components(mask: Tensor, reach: int) -> Tensor:
     """From a boolean mask [height, width] to an int32 instance map, in which its components are numbered from 1.
 
     They are found on a grid of at most 256 cells a side, and are joined across gaps of up to 2 × `reach` cells.
     """
-    size = image_size(mask)
-    grid = tf.maximum(size * _COMPONENT_GRID // tf.maximum(tf.reduce_max(size), _COMPONENT_GRID), 1)
-    covered = tf.sign(dilate(tf.image.resize(tf.cast(mask, tf.uint8)[..., None], grid, "area"), reach))
+    covered = tf.sign(dilate(cell_shares(mask), reach))
 
     def propagate(labels: Tensor, _: Tensor) -> tuple[Tensor, Tensor]:
         """A round of union-find: a label is its root cell's index. Roots hook onto larger labels, then paths halve."""
@@ -43,7 +46,7 @@ def connected_components(mask: Tensor, reach: int) -> Tensor:
     shapes = tf.TensorShape([None, None, 1]), tf.TensorShape([])
     labels, _ = tf.while_loop(lambda _, changed: changed, propagate, (covered * indices, True), shapes)
     ids = tf.unique(tf.pad(tf.reshape(labels, [-1]), [[1, 0]])).idx[1:]
-    return resize_nearest(tf.reshape(ids, image_size(covered)), size) * tf.cast(mask, tf.int32)
+    return resize_nearest(tf.reshape(ids, image_size(covered)), image_size(mask)) * tf.cast(mask, tf.int32)
 
 
 def instance_areas(instances: Tensor) -> Tensor:

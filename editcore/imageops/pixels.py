@@ -3,10 +3,17 @@
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.imageops.resize import resize_bicubic
+
 
 def normalize(pixels: Tensor) -> Tensor:
     """0 to 255 as float32 in [-1, 1]."""
     return tf.cast(pixels, tf.float32) / 127.5 - 1
+
+
+def network_input(pixels: Tensor, side: int) -> Tensor:
+    """A uint8 image of any size, stretched to a batch [1, side, side, 3] in [-1, 1]."""
+    return normalize(tf.clip_by_value(resize_bicubic(pixels, [side, side]), 0, 255))[None]
 
 
 def denormalize(image: Tensor) -> Tensor:

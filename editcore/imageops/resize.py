@@ -1,8 +1,10 @@
-"""Three ways to resize."""
+"""Resizing maps, images and masks."""
 
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
+
+_FINEST_OUTLINE = 2048
 
 
 def resize_bilinear(maps: Tensor, size: int) -> Tensor:
@@ -27,10 +29,34 @@ def resize_bicubic(image: Tensor, size: Tensor | list[int]) -> Tensor:
 def resize_nearest(labels: Tensor, size: Tensor) -> Tensor:
     """A label map [height, width] to `size`. `tf.image.resize` is ten times slower at this."""
     for axis in (1, 0):
-        centres = 2 * tf.range(size[axis], dtype=tf.int64) + 1
-        cells = centres * tf.cast(tf.shape(labels)[axis], tf.int64) // tf.cast(2 * size[axis], tf.int64)
-        labels = tf.gather(labels, cells, axis=axis)
+        labels = tf.gather(labels, nearest_cells(tf.shape(labels)[axis], size[axis]), axis=axis)
     return labels
+
+
+def nearest_cells(cells: Tensor, pixels: Tensor) -> Tensor:
+    """Along one axis, the cell that each pixel's centre lies in."""
+    return (2 * tf.range(pixels, dtype=tf.int64) + 1) * tf.cast(cells, tf.int64) // tf.cast(2 * pixels, tf.int64)
+
+
+def shrink_mask(mask: Tensor, size: Tensor | list[int]) -> Tensor:
+    """A boolean mask [height, width, 1] as the share that it covers of each pixel of `size`."""
+    return tf.image.resize(tf.cast(mask, tf.uint8), size, "area")
+
+
+def upsample_mask(scores: Tensor, size: Tensor) -> Tensor:
+    """Where `scores` [rows, columns, 1] are over a half: a boolean [*size, 1] with a smooth outline.
+
+    Past 2,048 px a side it is enlarged as booleans, which takes a quarter of the memory.
+    """
+    smooth = tf.image.resize(scores, tf.minimum(size, _FINEST_OUTLINE))[..., 0] > 0.5
+    fits = tf.reduce_max(size) <= _FINEST_OUTLINE
+    return tf.cond(fits, lambda: smooth, lambda: resize_nearest(smooth, size))[..., None]
+
+
+def size_within(size: Tensor, longest: int) -> Tensor:
+    """A height and width, scaled down if need be to that longer side."""
+    wide = tf.cast(size, tf.int64)
+    return tf.cast(tf.maximum(wide * longest // tf.maximum(tf.reduce_max(wide), longest), 1), tf.int32)
 
 
 def separable_product(maps: Tensor, down: Tensor, across: Tensor) -> Tensor:

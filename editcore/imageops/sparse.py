@@ -6,10 +6,11 @@ from typing import NamedTuple
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.imageops.crops import image_size
+from editcore.imageops.crops import image_size, paste
 from editcore.imageops.resize import resize_bicubic
 
-_CHUNK = 2**17
+_STRIP = 2**18  # pixels
+_STRIPS_AT_ONCE = 4
 _BICUBIC_SIDE = 768
 
 
@@ -28,17 +29,6 @@ class Points(NamedTuple):
     def moved(self, down: Tensor, across: Tensor) -> "Points":
         return Points(self.rows + down, self.columns + across)
 
-    def map(self, colours: Callable[["Points"], Tensor]) -> Tensor:
-        """`colours(self)`, uint8 [points, 3], a chunk at a time: that bounds the memory, and uses all cores."""
-        starts = tf.range(0, tf.maximum(tf.size(self.rows), 1), _CHUNK)
-
-        def add(number: Tensor, chunks: tf.TensorArray) -> tuple[Tensor, tf.TensorArray]:
-            chunk = Points(*(along[starts[number] : starts[number] + _CHUNK] for along in self))
-            return number + 1, chunks.write(number, colours(chunk))
-
-        empty = tf.TensorArray(tf.uint8, tf.size(starts), infer_shape=False, element_shape=[None, 3])
-        return tf.while_loop(lambda number, _: number < tf.size(starts), add, (0, empty))[1].concat()
-
     def read(self, image: Tensor) -> Tensor:
         """From [height, width, channels] to [points, channels]."""
         return tf.gather(tf.reshape(image, [-1, image.shape[2]]), self._places(image))
@@ -52,6 +42,25 @@ class Points(NamedTuple):
 
     def _places(self, image: Tensor) -> Tensor:
         return self.rows * image_size(image)[1] + self.columns
+
+
+def repaint(
+    canvas: Tensor, start: Tensor, old: Tensor, marks: Tensor, colours: Callable[[Points, Tensor], Tensor]
+) -> Tensor:
+    """A uint8 `canvas` [height, width, 3] with new colours where the boolean `marks` say, in its window `old`.
+
+    `colours` gives them, from those points of the window and their old colours [points, 3]. It gets a strip of rows
+    at a time, which bounds the memory and uses all cores.
+    """
+    rows, columns = tf.unstack(image_size(marks))
+    step = _STRIP // columns + 1
+
+    def add(canvas: Tensor, top: Tensor) -> Tensor:
+        strip, points = old[top : top + step], Points.of(marks[top : top + step])
+        new = points.written(strip, colours(points.moved(top, 0), points.read(strip)))
+        return paste(canvas, new, start + tf.stack([top, 0]))
+
+    return tf.foldl(add, tf.range(0, rows, step), canvas, parallel_iterations=_STRIPS_AT_ONCE)
 
 
 class LazyUpsample:

@@ -1,7 +1,6 @@
 """`eval_tf.py --inpaint`: random holes, filled by an in-painter and by OpenCV's two methods."""
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,14 +27,14 @@ def evaluate_fills(
     inpainter: Inpainter, records: Sequence[Record], seed: int, lpips: Path | None, sheet: Path | None
 ) -> dict[str, Any]:
     """Each photo's central square gets one random hole, which no method grows. The sheet shows the largest."""
-    fill, perceptual = tf.function(partial(inpainter.fill, feather=0), autograph=False), Perceptual(_SIZE, lpips)
+    fill, perceptual = tf.function(inpainter.fill, autograph=False), Perceptual(_SIZE, lpips)
     scores: dict[str, list[dict[str, float]]] = {name: [] for name in ("in-painter", *_OPENCV)}
     areas: list[float] = []
     shown: list[tuple[float, list[np.ndarray]]] = []
     for position, record in enumerate(tqdm(records, "Filling", unit="photo", mininterval=1)):
         photo, hole = _central_square(read_photo(record.path).pixels), random_hole(Draw(seed, position), _SIZE)
         holed, fidelity = photo * (1 - hole[..., None]), fidelity_to(photo, perceptual)
-        fills = [fill(holed, hole > 0)[0].numpy(), *(cv2.inpaint(holed, hole, _RADIUS, m) for m in _OPENCV.values())]
+        fills = [fill(holed, hole > 0).numpy(), *(cv2.inpaint(holed, hole, _RADIUS, m) for m in _OPENCV.values())]
         for rows, filled in zip(scores.values(), fills, strict=True):
             rows.append(fidelity(filled))
         areas.append(float(hole.mean()))

@@ -9,22 +9,20 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editbase.cache import method_key
 from editcore.checkpoint import load_network
-from editcore.imageops.crops import crop_window, image_size, mask_bounds, paste, paste_mask
+from editcore.imageops.crops import crop_window, paste_mask
 from editcore.imageops.detail import DetailTransfer
-from editcore.imageops.morphology import connected_components, dilate, instance_ids
-from editcore.imageops.pixels import composite, denormalize, normalize, quantize
-from editcore.imageops.resize import resize_bicubic
-from editcore.imageops.sparse import LazyUpsample, Points
+from editcore.imageops.morphology import dilate
+from editcore.imageops.pixels import denormalize, normalize, quantize
+from editcore.imageops.resize import resize_bicubic, shrink_mask, upsample_mask
+from editcore.imageops.sparse import LazyUpsample, Points, repaint
 from editcore.inpaint.config import InpaintConfig, inpainter_weights
 from editcore.inpaint.network import InpaintNetwork
+from editcore.inpaint.windows import Window, Windows
 from editcore.nn.randomness import StatelessRng
 
-FEATHER = 4
-"""In the network's pixels. A mask always misses some of its object's rim, so the hole is dilated by this much."""
-_METHOD = b"fill-2"  # part of the cache key: raise it when the same weights come to give other fills
-_CONTEXT = 1.6  # a window's side over its hole's
-_NEAR = 8  # holes this many 256ths of the photo from a common point are filled together
+_RIM = 4  # in the network's pixels
 
 
 class Inpainter(ABC):
@@ -43,50 +41,52 @@ class Inpainter(ABC):
     def fingerprint(self) -> bytes:
         """Names what it computes, for caches."""
         weights = (array.tobytes() for network in self.networks for array in network.get_weights())
-        return _METHOD + hashlib.sha256(b"".join(weights)).digest()
+        return method_key(__name__, type(self).__name__, hashlib.sha256(b"".join(weights)).hexdigest())
 
-    def fill(self, photo: Tensor, hole: Tensor, feather: int = FEATHER) -> tuple[Tensor, Tensor]:
-        """Fill the boolean `hole` [height, width] of a uint8 `photo` [height, width, 3].
+    def grow(self, mask: Tensor) -> Tensor:
+        """The hole for a boolean `mask` [height, width]. Masks miss their objects' rims, so it is dilated a little.
 
-        Gives the photo, and a uint8 mask with 255 wherever a pixel may have changed. With no `feather`, that is `hole`.
+        Each part gains the same few pixels at the scale that it is filled at, so a thin one stays thin.
         """
-        regions = connected_components(hole, _NEAR)
-        filled, changed = tf.foldl(
-            lambda done, number: self._fill_region(done, regions, number, feather),
-            instance_ids(regions),
-            (photo, tf.zeros_like(hole, tf.uint8)[..., None]),
+        windows = Windows(mask, self.size)
+
+        def add(hole: Tensor, number: Tensor) -> Tensor:
+            window = windows[number]
+            grown = upsample_mask(dilate(self._coarse(window.own), _RIM), window.size)
+            return paste_mask(hole, grown, window.start)
+
+        return tf.foldl(add, tf.range(windows.count), mask[..., None], parallel_iterations=1)[..., 0]
+
+    def fill(self, photo: Tensor, hole: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """A uint8 `photo` [height, width, 3] with its boolean `hole` [height, width] filled, and nothing else changed.
+
+        What the boolean `hidden` covers is not looked at either, so that none of it is smeared into the fill.
+        """
+        windows = Windows(hole, self.size)
+        return tf.foldl(
+            lambda canvas, number: self._fill_window(canvas, windows[number], hidden),
+            tf.range(windows.count),
+            photo,
+            parallel_iterations=1,
         )
-        return filled, tf.squeeze(changed, 2)
 
-    def _fill_region(
-        self, done: tuple[Tensor, Tensor], regions: Tensor, number: Tensor, feather: int
-    ) -> tuple[Tensor, Tensor]:
-        (canvas, changed), side = done, self.size
-        first, last = mask_bounds(regions == number)
-        wanted = tf.maximum(tf.cast(_CONTEXT * tf.cast(tf.reduce_max(last - first), tf.float32), tf.int32), side)
-        size = tf.minimum(wanted, image_size(canvas))
-        start = tf.clip_by_value((first + last - size) // 2, 0, image_size(canvas) - size)
-        window, numbers = crop_window(canvas, start, size), crop_window(regions[..., None], start, size)
+    def _fill_window(self, canvas: Tensor, window: Window, hidden: Tensor | None) -> Tensor:
+        pixels, unseen = crop_window(canvas, window.start, window.size), window.unfilled
+        if hidden is not None:
+            unseen |= crop_window(hidden[..., None], window.start, window.size)
+        hole, enlarged = self._coarse(unseen), tf.reduce_max(window.size) > self.size
+        image = resize_bicubic(pixels, [self.size] * 2)
+        picture = denormalize(self.predict(normalize(image)[None], hole[None])[0])
+        smooth, detail = LazyUpsample(picture, window.size), DetailTransfer(picture, pixels, image, hole)
 
-        def coarse(mask: Tensor) -> Tensor:
-            return tf.sign(tf.image.resize(tf.cast(mask, tf.uint8), [side, side], "area"))
+        def colours(points: Points, _: Tensor) -> Tensor:
+            return quantize(smooth.at(points) + tf.cast(enlarged, tf.float32) * detail.at(points))
 
-        hole = coarse(numbers >= number)  # later regions are hidden too, so that none is copied in
-        alpha = tf.cast(numbers == number, tf.float32)
-        if feather:
-            feathered = tf.nn.avg_pool2d(dilate(coarse(alpha), feather - 1)[None], 3, 1, "SAME")[0]
-            hole, alpha = dilate(hole, feather), tf.image.resize(feathered, size)
-        picture = denormalize(self.predict(normalize(resize_bicubic(window, [side, side]))[None], hole[None])[0])
+        return repaint(canvas, window.start, pixels, window.own, colours)
 
-        smooth, detail = LazyUpsample(picture, size), DetailTransfer(picture, window, hole)
-        lacks_detail = tf.cast(tf.reduce_max(size) > side, tf.float32)
-
-        def filled(points: Points) -> Tensor:
-            new = smooth.at(points) + lacks_detail * detail.at(points)
-            return quantize(composite(new, points.read(window), points.read(alpha)))
-
-        points = Points.of(touched := alpha > 0)
-        return paste(canvas, points.written(window, points.map(filled)), start), paste_mask(changed, touched, start)
+    def _coarse(self, mask: Tensor) -> Tensor:
+        """Float [size, size, 1]: 1 on each of the network's pixels that a window's mask touches."""
+        return tf.sign(shrink_mask(mask, [self.size] * 2))
 
 
 class NetworkInpainter(Inpainter):

@@ -16,8 +16,7 @@ from keras import KerasTensor, layers
 from PIL import Image
 
 from data_prep.images import read_photo
-from editbase.cache import cache_file
-from editbase.files import atomic_path
+from editbase.cache import cache_draft, cache_file, method_key
 from editcore.metrics.kid import compare
 from editcore.nn.pretrained import fold_batch_norm, pretrained_weights
 
@@ -68,14 +67,14 @@ class Inception:
 
         def unknown() -> Iterator[np.ndarray]:
             for image in images:
-                files.append(cache_file("inception", f"{EXTRACTOR} {RESIZE}".encode(), [image], ".npy"))
+                files.append(cache_file("inception", method_key(__name__), [image], ".npy"))
                 if not files[-1].is_file():
                     missing.append(files[-1])
                     yield image
 
         new = self.extract(unknown())
         for file, row in zip(missing, np.hstack([new.features, new.logits]), strict=True):
-            with atomic_path(file) as draft:
+            with cache_draft(file) as draft:
                 np.save(draft, row)
         rows = np.array([np.load(file) for file in files], np.float32).reshape(-1, _FEATURES + _CLASSES)
         return Activations(rows[:, :_FEATURES], rows[:, _FEATURES:])

@@ -16,7 +16,8 @@ class Distance:
 
     kid: float
     kid_subset_mean: float
-    kid_subset_std: float
+    kid_subset_std: float | None
+    """None if a set has under 4 samples, and so no two subsets that share none."""
     fid: float
     real_count: int
     fake_count: int
@@ -43,7 +44,7 @@ def compare(
     return Distance(
         kid=mmd2(real, fake),
         kid_subset_mean=float(np.mean(scores)),
-        kid_subset_std=float(np.std(scores)),
+        kid_subset_std=float(np.std(scores)) if 2 * size <= min(len(real), len(fake)) else None,
         fid=fid(real, fake),
         real_count=len(real),
         fake_count=len(fake),
@@ -107,9 +108,15 @@ def _covariance_factor(x: np.ndarray) -> np.ndarray:
     return np.asarray(np.linalg.qr(centred, mode="r")) if count > dimensions else centred
 
 
+def format_kid(result: dict[str, Any]) -> str:
+    """Times 100, with its spread if it has one."""
+    spread = result["kid_subset_std"]
+    return f"{100 * result['kid']:.2f}" + (f" ± {100 * spread:.2f}" if spread else "")
+
+
 def describe_distance(result: dict[str, Any]) -> str:
+    spread = f"± is the spread of {result['subsets']} subsets of {result['subset_size']}"
     return (
-        f"KID × 100: {100 * result['kid']:.2f} ± {100 * result['kid_subset_std']:.2f}; FID: {result['fid']:.1f} "
-        f"({result['real_count']} real and {result['fake_count']} fake images; "
-        f"± is the spread of {result['subsets']} subsets of {result['subset_size']})"
+        f"KID × 100: {format_kid(result)}; FID: {result['fid']:.1f} ({result['real_count']} real and "
+        f"{result['fake_count']} fake images; {spread if result['kid_subset_std'] else 'too few for a spread'})"
     )

@@ -71,9 +71,8 @@ class DinoBlock(Block):
         """`x` is float32 [batch, tokens, width]."""
         layers = (self.pack, self.merge, self.widen, self.narrow)
         weights = [tf.cast(part.value, self.compute_dtype) for layer in layers for part in (layer.kernel, layer.bias)]
-        return (_compiled_transform if kernels() == "tuned" and self.compute_dtype == "float32" else _transform)(
-            x, weights
-        )
+        compiled = kernels() == "tuned" and self.compute_dtype == "float32"
+        return (_compiled_transform if compiled else _traced_transform)(x, weights)
 
 
 def _transform(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
@@ -88,7 +87,8 @@ def _transform(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
     return tf.reshape(x, [-1, tokens, Dino.WIDTH])
 
 
-# All blocks share one trace. On a CPU, XLA is a quarter quicker at this than oneDNN, but only in float32.
+# All blocks share one trace. With AVX-512, XLA is a quarter quicker at this than oneDNN, but only in float32.
+_traced_transform = tf.function(_transform, autograph=False)
 _compiled_transform = tf.function(_transform, jit_compile=True, autograph=False)
 _SHARED_BLOCKS: dict[int, DinoBlock] = {}
 
@@ -172,9 +172,11 @@ class TunedVgg(Block):
     Channels after the image's three start with no weight.
     """
 
+    REPOSITORY = Vgg.REPOSITORY
+
     def __init__(self, extra_channels: int = 0) -> None:
         super().__init__()
-        weights = pretrained_weights(Vgg.REPOSITORY)
+        weights = pretrained_weights(self.REPOSITORY)
 
         def conv(number: int) -> Conv:
             kernel = weights[f"features.{number}.weight"].transpose(2, 3, 1, 0)

@@ -8,6 +8,9 @@ from tensorflow.python.eager import context
 
 from editcore.nn.kernels import Kernels, kernels
 
+PHOTO, MASK = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)
+SIZE = tf.TensorSpec([2], tf.int32)
+
 
 class InferenceFunction:
     """A `tf.function` that skips Grappler, which takes seconds at the first call to gain nothing.

@@ -28,6 +28,7 @@ from data_prep.images import (
 )
 from data_prep.masks import is_dilated, mask_union, read_mask, require_part, scale_mask, write_mask
 from data_prep.metadata import kept_exif
+from data_prep.photo import Photo
 from data_prep.readers.align import orientation_between
 from editbase.cli import on_interrupt
 from editbase.errors import UserError
@@ -118,9 +119,10 @@ def _edit_file(plan: Plan, job: Job, edit: Edit) -> dict[str, Any]:
         with opened(job.photo) as image:
             photo = replace(photo, exif=kept_exif(image))
     pixels, changed, report, opaque = edit(Request(photo.pixels, mask, dilated))
-    photo, box = photo.edited(pixels, changed, opaque), bounding_box(changed) if changed.any() else None
+    box = bounding_box(changed) if changed.any() else None
+    photo = Photo(pixels, profile=photo.profile) if flags.preview else photo.edited(pixels, changed, opaque)
     with plan.journal.writing(job.output, identity) as draft:
-        if box:
+        if box or flags.preview:
             write_photo(draft, photo)
         else:
             write_unchanged(draft, photo, job.photo)
@@ -154,5 +156,6 @@ def _print_count(plan: Plan, outcomes: Sequence[Outcome]) -> None:
     edited = sum(bool(outcome.report.get("changed_box")) for outcome in outcomes)
     lines = [f"skipped ({reason}): {', '.join(map(str, paths))}" for reason, paths in skipped.items()]
     untouched = len(outcomes) - edited - len(errors)
-    count = f"{edited} edited, {untouched} nothing found, {len(plan.skipped)} skipped, {len(errors)} failed."
+    done = "previewed" if plan.flags.preview else "edited"
+    count = f"{edited} {done}, {untouched} nothing found, {len(plan.skipped)} skipped, {len(errors)} failed."
     print(*lines, *errors, count, sep="\n", file=sys.stderr)

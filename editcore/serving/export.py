@@ -14,18 +14,21 @@ from tensorflow import Tensor
 from data_prep.geometry import resize_area
 from editbase.files import atomic_path
 from editcore.nn.kernels import use_kernels
+from editcore.nn.pretrained import licence_notice
 from editcore.serving.decoding import decode_photo
 
 Arrays = dict[str, Any]
 PHOTOS = tf.TensorSpec([None, None, None, 3], tf.uint8, "photos")
 MASKS = tf.TensorSpec([None, None, None], tf.uint8, "masks")
+BOXES = tf.TensorSpec([None, None, 4], tf.float32, "boxes")
+_ERROR = 0.25  # in levels, on average: rounding tips a few pixels over a threshold, or to another donor of detail
 
 
 class Signature(NamedTuple):
     serve: Callable[..., Arrays]
     inputs: list[tf.TensorSpec]
     examples: Sequence[tuple[Arrays, Arrays]]
-    """Each is its inputs, and the uint8 outputs of the live model."""
+    """Each is its inputs, and the outputs of the live model."""
 
 
 def write_saved_model(
@@ -44,14 +47,17 @@ def write_saved_model(
             tf.saved_model.save(module, str(draft), functions, options)
         (draft / "assets.extra").mkdir()
         (draft / "assets.extra" / "classes.json").write_text(json.dumps(list(classes)) + "\n")
+        (draft / "assets.extra" / "LICENSES.txt").write_text(_licences(networks))
         served = run_saved_model(draft, [(name, inputs) for name, inputs, _ in examples])
-        for outputs, (_, _, expected) in zip(served, examples, strict=True):
+        for outputs, (signature, _, expected) in zip(served, examples, strict=True):
             for name, live in expected.items():
-                # Rounding may move any value by 1, and tip a few across a threshold.
-                if outputs[name].shape != live.shape or (np.abs(outputs[name].astype(int) - live) > 1).mean() > 1e-3:
-                    raise RuntimeError(
-                        f"The SavedModel's {name} differ from the live model's at the size {live.shape}."
-                    )
+                if outputs[name].shape != live.shape or np.abs(outputs[name] - live * 1.0).sum() > _ERROR * live.size:
+                    raise RuntimeError(f"The {name} of the SavedModel's {signature} differ from the live model's.")
+
+
+def _licences(networks: Sequence[keras.Layer]) -> str:
+    pretrained = sorted({network.REPOSITORY for network in networks if hasattr(network, "REPOSITORY")})
+    return "".join(["Made by sceneedit, whose code and shipped weights are MIT.\n", *map(licence_notice, pretrained)])
 
 
 def encoded_signature(plain: Signature) -> Signature:

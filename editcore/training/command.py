@@ -6,17 +6,16 @@ import time
 from argparse import Namespace
 
 from data_prep.demo import DEMO
-from data_prep.readers import read_dataset
 from data_prep.records import Dataset
 from editbase.environment import limit_op_threads, load_tensorflow
 from editbase.errors import UserError, unknown
 from editbase.files import RUNS
-from editcore.config import RunConfig, parse_assignments
+from editcore.config import MergedDataConfig, RunConfig, parse_assignments
 from editcore.run import Run
 from editcore.training.cluster import Worker
 
 _SETTING_FLAGS = (
-    *("data", "seed", "supervision", "source", "target", "mask_run"),
+    *("data", "more_data", "seed", "supervision", "source", "target", "mask_run"),
     *("classes", "prior", "prior_data", "prior_count"),
 )
 
@@ -31,6 +30,8 @@ def make_config(flags: Namespace) -> RunConfig:
     changes = {}
     for key in _SETTING_FLAGS:
         if (value := getattr(flags, key)) is not None:
+            if key == "more_data" and not isinstance(preset, MergedDataConfig):
+                raise UserError(f"--task {flags.task} takes one --data.")
             if key not in preset.flat():
                 raise UserError(f"--task {flags.task} takes no --{key.replace('_', '-')}.")
             changes[key] = value
@@ -41,11 +42,12 @@ def make_config(flags: Namespace) -> RunConfig:
 def plan(flags: Namespace) -> tuple[RunConfig, Dataset, Run]:
     """The checked config, its data, and the folder to train in."""
     config = make_config(flags)
-    dataset = read_dataset(config.data, masks=config.needs_masks)
+    dataset = config.read_data()
     config = config.completed(dataset)
     config.check(dataset)
     run = Run(flags.run or RUNS / config.run_name)
     run.require_free_for(config)
+    run.require_same_data(dataset)
     return config, dataset, run
 
 
@@ -68,5 +70,5 @@ def train(flags: Namespace) -> None:
 
     devices = Devices.find(config.precision)
     make_task = importlib.import_module(flags.task_module).prepare(config, dataset)
-    Trainer(make_task, config, run, devices).train(flags.steps, deadline)
+    Trainer(make_task, config, run, devices, dataset).train(flags.steps, deadline)
     print(f"Done. See {run.report_file}." if chief else "Done. The chief has the run folder.")

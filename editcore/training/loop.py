@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import itertools
 import math
 import os
 import signal
@@ -16,6 +17,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from data_prep.dataflow import batches
+from data_prep.records import Dataset
 from editbase.errors import UserError
 from editcore.checkpoint import load_variables, read_metadata, save_variables
 from editcore.config import RunConfig
@@ -24,7 +26,7 @@ from editcore.training.devices import Devices
 from editcore.training.logging import MetricsLogger
 from editcore.training.report import write_report
 from editcore.training.step import LOSS_SCALE, TrainStep
-from editcore.training.task import Task
+from editcore.training.task import Evaluation, Task
 
 _LOST = tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.CancelledError
 
@@ -32,19 +34,26 @@ _LOST = tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.Cancelle
 class Trainer:
     """Trains a task into a run folder, from that folder's latest checkpoint if it has one.
 
-    Of a cluster's processes, all take the steps, and the chief alone reads and writes the folder.
+    Of a cluster's processes, all take the steps, and the chief alone reads and writes the folder. That remembers
+    the `dataset`.
     """
 
     def __init__(
-        self, make_task: Callable[[], Task], config: RunConfig, run: Run, devices: Devices | None = None
+        self,
+        make_task: Callable[[], Task],
+        config: RunConfig,
+        run: Run,
+        devices: Devices | None = None,
+        dataset: Dataset | None = None,
     ) -> None:
         self._config, self._run, self._devices = config, run, devices or Devices.find(config.precision)
-        self._chief = self._devices.worker.is_chief
+        self._chief, self._dataset = self._devices.worker.is_chief, dataset
         keras.utils.set_random_seed(config.seed)
         with self._devices.building():
             self.task = make_task()
             self.train_step = TrainStep(self.task, config, self._devices)
         self._step, self._seconds, self._saved_at = 0, 0.0, time.monotonic()
+        self._verdict = ""
         self._unlogged: list[dict[str, float]] = []
 
     def train(self, steps: int | None = None, deadline: float = math.inf) -> None:
@@ -52,7 +61,7 @@ class Trainer:
 
         SIGTERM and Ctrl-C finish the step, save, and raise `KeyboardInterrupt`.
         """
-        claim = self._run.claimed(self._config, self.task.data_stats) if self._chief else nullcontext()
+        claim = self._run.claimed(self._config, self.task.data_stats, self._dataset) if self._chief else nullcontext()
         with self._failures_explained(), claim:
             self._require_agreement()
             self._resume()
@@ -120,7 +129,8 @@ class Trainer:
                     self._log()
                 if self._chief and self._step % config.evaluate_every == 0:
                     self._save()
-                    bar.set_postfix(held_out_score=f"{self._evaluate():.3f}", refresh=False)
+                    first = itertools.islice(self._evaluate().metrics.items(), 1)
+                    bar.set_postfix({f"held_out_{name}": f"{value:.3f}" for name, value in first}, refresh=False)
                 elif time.monotonic() - self._saved_at > 60 * config.checkpoint_minutes:
                     self._save()
                 if (seconds_left := deadline - time.monotonic()) < math.inf:  # so that the bar's time left is true
@@ -134,6 +144,8 @@ class Trainer:
         if not (evaluated and self._run.report_file.is_file()):
             self._evaluate()
         self.task.export(self._run)
+        if self._verdict:
+            print(f"{self._verdict}\nThe sheet of held-out edits is {max(self._run.samples.glob('[0-9]*.jpg'))}.")
 
     def _take_step(self, stream: Iterator[dict[str, np.ndarray]]) -> None:
         started = time.monotonic()
@@ -158,7 +170,7 @@ class Trainer:
             means = {name: float(np.mean([row[name] for row in rows if name in row])) for name in names}
             self._logger.write(self._step, means | {"seconds": self._seconds})
 
-    def _evaluate(self) -> float:
+    def _evaluate(self) -> Evaluation:
         result, best = self.task.evaluate(), self._run.checkpoint("best")
         metadata = {"step": str(self._step), "score": repr(result.score)}
         if not best.exists() or self._rank(metadata) <= self._rank(read_metadata(best)):
@@ -166,8 +178,9 @@ class Trainer:
         self._logger.show(self._step, result.sheet)
         held_out = {f"held_out/{name}": value for name, value in result.metrics.items()}
         self._logger.write(self._step, held_out | {"score": result.score})
-        write_report(self._run, self._run.step("best"), result.edits)
-        return result.score
+        write_report(self._run, self._run.step("best"), result.edits, result.verdict)
+        self._verdict = result.verdict
+        return result
 
     def _rank(self, metadata: dict[str, str]) -> tuple[bool, float]:
         """Of a checkpoint; lower is better."""

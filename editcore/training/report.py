@@ -16,7 +16,7 @@ from editcore.training.task import ExampleEdit
 _MAX_SHEETS = 12
 
 
-def write_report(run: Run, best_step: int, edits: Sequence[ExampleEdit]) -> None:
+def write_report(run: Run, best_step: int, edits: Sequence[ExampleEdit], verdict: str = "") -> None:
     description, rows = run.description(), run.metrics()
     names = list(dict.fromkeys(name for row in rows for name in row if name not in ("step", "score", "seconds")))
     sheets = sorted(run.samples.glob("[0-9]*.jpg"), reverse=True)
@@ -25,6 +25,7 @@ def write_report(run: Run, best_step: int, edits: Sequence[ExampleEdit]) -> None
         "editcore.training",
         "report.html.jinja",
         edits=list(map(_shown, edits)),
+        verdict=verdict,
         name=run.folder.resolve().name,
         description=description,
         demo=description["config"]["data"] == DEMO,

@@ -95,6 +95,8 @@ class Evaluation:
     sheet: np.ndarray = field(repr=False)
     """The same samples each time, as one RGB picture."""
     edits: Sequence[ExampleEdit] = field(default=(), repr=False)
+    verdict: str = ""
+    """In plain words, how far the model can be trusted."""
 
 
 class Task(Protocol):
@@ -128,6 +130,6 @@ def export_network(
     config = run.config(kind)
     network = build(config)
     load_variables(run.checkpoint(checkpoint), named_variables(network, f"{name}_average"))
-    portable = config.changed({key: Path(getattr(config, key)).name for key in config.PATHS})
+    portable = config.with_paths(lambda path: Path(path).name)
     metadata = {"task": config.task, "config": portable.model_dump_json()}
     save_variables(run.weights_file, named_variables(network), metadata, "float16")

@@ -5,6 +5,7 @@ from argparse import Namespace
 from data_prep.check import require_photos
 from data_prep.demo import DEMO
 from data_prep.images import list_images
+from data_prep.manifest import manifest_digest
 from data_prep.readers import absolute, read_dataset
 from editbase.environment import load_tensorflow
 from editbase.errors import UserError
@@ -63,7 +64,12 @@ def run_kid(
         evaluator = Evaluator(Translator.load(run.folder, checkpoint=checkpoint), dataset, chosen, seed)
         return {"run": str(run.folder)} | evaluator.evaluate(run.evaluation)
 
-    asked = {"data": data, "step": run.step(checkpoint), "seed": seed}
+    asked = {
+        "data": data,
+        "photos": manifest_digest(dataset.select(chosen)),
+        "step": run.step(checkpoint),
+        "seed": seed,
+    }
     return cached_result(run.evaluation / f"{folder_name(chosen)}-kid.json", asked, measure, again=again)
 
 
@@ -77,6 +83,6 @@ def run_mask_iou(run: Run, data: str | None) -> Result | None:
     masks = mask_source(config.supervision, config.mask_run, config.group)
     return cached_result(
         run.evaluation / f"{split}-mask-iou.json",
-        {"data": source},
+        {"data": source, "photos": manifest_digest(dataset.select(split))},
         lambda: {"supervision": config.supervision} | evaluate_masks(dataset, masks, config.classes, split),
     )

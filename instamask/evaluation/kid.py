@@ -14,7 +14,7 @@ from data_prep.records import Dataset, Record
 from editbase.tables import table
 from editcore.metrics.imagenet import preference
 from editcore.metrics.inception import EXTRACTOR, RESIZE, Activations, Inception
-from editcore.metrics.kid import compare
+from editcore.metrics.kid import compare, format_kid
 from instamask.evaluation.protocol import CROP_RULE, SHOWN, ObjectCrop, pairs_sheet, sheet_file
 from instamask.inference.translator import Translation, Translator
 from instamask.masks.sources import mask_source
@@ -61,7 +61,7 @@ class Evaluator:
         self._translator, self._dataset, self._split, self._seed = translator, dataset, split, seed
         config, self._inception = translator.config, Inception()
         coseg = config.supervision == "coseg"
-        self._masks = translator.coseg if coseg else mask_source(config.supervision, config.mask_run)
+        self._masks = translator.finder.coseg if coseg else mask_source(config.supervision, config.mask_run)
 
     def evaluate(self, folder: Path) -> dict[str, Any]:
         """Both directions. The first 20 edits of each are drawn into `folder`."""
@@ -166,7 +166,7 @@ def describe_run(result: dict[str, Any]) -> str:
         name = f"{direction['source']} → {direction['target']}"
         for view, row in itertools.product(VIEWS, ROWS):
             if score := direction[view][row]:
-                kid = f"{100 * score['kid']:.2f} ± {100 * score['kid_subset_std']:.2f}"
+                kid = format_kid(score)
                 counts = f"{score['fake_count']} / {score['real_count']}"
                 scores.append(
                     [name, view, row, kid, f"{score['fid']:.0f}", shown(score["target_preferred"], ".0%"), counts]

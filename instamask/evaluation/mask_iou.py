@@ -10,7 +10,7 @@ from data_prep.geometry import iou
 from data_prep.records import VOID, Dataset, Record
 from editbase.errors import UserError
 from editbase.tables import table
-from instamask.masks.sources import HumanMasks, MaskSource
+from editcore.segment.sources import HumanMasks, MaskSource
 
 PAPER_CLASSES = ("giraffe", "sheep", "bear", "elephant", "fire hydrant", "toilet")
 

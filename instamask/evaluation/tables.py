@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from data_prep.images import read_photo
 from editbase.files import folder_name
 from editbase.sheets import captioned, contact_sheet
+from editcore.metrics.kid import format_kid
 from editcore.metrics.results import Comparison, Result, Table, distinct_names, require_alike
 from editcore.run import Run
 from instamask.config import TranslateConfig
@@ -99,7 +100,7 @@ def _mask_table(results: Sequence[Result]) -> Table:
 
 def _kid_table(columns: Mapping[Direction, Sequence[Cell]]) -> Table:
     def shown(score: Result | None) -> str:
-        return f"{100 * score['kid']:.2f} ± {100 * score['kid_subset_std']:.2f}" if score else ""
+        return format_kid(score) if score else ""
 
     every = [cell for cells in columns.values() for cell in cells]
     lines = []

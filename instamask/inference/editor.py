@@ -1,29 +1,27 @@
 """The one graph that translates a photo, for the command line, Python, evaluation and the SavedModel.
 
-An editor's `edit` takes a uint8 photo [height, width, 3], an int32 instance map [height, width] and the target's class
-number. It gives the edited photo, and a uint8 mask [height, width] with 255 on the new objects.
+An editor's `edit` takes a uint8 photo [height, width, 3], an int32 instance map and the target's class number. The map
+may be smaller than the photo, and -1 in it marks what must stay. It gives the edited photo, and a uint8 mask
+[height, width] with 255 on the new objects.
 """
 
 from pathlib import Path
 
-import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
-from data_prep.masks import foreground, has_instance_ids
-from editcore.imageops.crops import crop_window, image_size, mask_bounds, paste, paste_mask
+from editcore.imageops.crops import crop_window, image_size, mask_bounds, paste_mask
 from editcore.imageops.detail import DetailTransfer, sharpened
 from editcore.imageops.morphology import connected_components, dilate, instance_areas, instance_ids
 from editcore.imageops.pixels import composite, denormalize, normalize, quantize
-from editcore.imageops.resize import resize_bicubic
-from editcore.imageops.sparse import LazyUpsample, Points
+from editcore.imageops.resize import resize_bicubic, resize_nearest, upsample_mask
+from editcore.imageops.sparse import LazyUpsample, Points, repaint
 from editcore.inpaint.inpainter import Inpainter, load_inpainter
 from editcore.nn.graphs import InferenceFunction
 from instamask.config import TranslateConfig
 from instamask.inference.frames import Frame
 from instamask.networks.generators import Pair
 
-_GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
 _SPECK = 6  # a piece this many times smaller than the largest is a speck
 _SIGNATURE = [
     tf.TensorSpec([None, None, 3], tf.uint8),
@@ -31,17 +29,6 @@ _SIGNATURE = [
     tf.TensorSpec([], tf.int32),
 ]
 _REDRAWN = 24.0  # where a whole photo's colours move by this many levels, most of its old fine detail goes
-
-
-@tf.function(input_signature=[tf.TensorSpec([None, None], tf.uint8)], autograph=False)
-def mask_to_instances(mask: Tensor) -> Tensor:
-    """An int32 instance map: a uint8 mask's own ids if it has several, and else its connected components."""
-    levels = tf.cast(mask, tf.int32)
-    return tf.cond(
-        has_instance_ids(levels, keras.ops),
-        lambda: levels,
-        lambda: connected_components(foreground(levels, keras.ops), _GAP),
-    )
 
 
 def without_specks(shape: Tensor) -> Tensor:
@@ -64,24 +51,29 @@ class Editor:
         self.edit = InferenceFunction(self._edit, _SIGNATURE)
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        numbers = instance_ids(objects)
+        numbers, size = instance_ids(tf.nn.relu(objects)), image_size(photo)
         feet = tf.map_fn(lambda number: mask_bounds(objects == number)[1][0], numbers)
-        filled = self._inpainter.fill(photo, objects > 0)[0] if self._inpainter else photo
+        filled, kept = photo, resize_nearest(objects < 0, size)
+        if self._inpainter:
+            filled = self._inpainter.fill(photo, self._inpainter.grow(resize_nearest(objects > 0, size)) & ~kept, kept)
         with tf.control_dependencies([filled]):  # side by side, filling and painting would take twice the memory
             order = tf.gather(numbers, tf.argsort(feet, stable=True))
         canvas, drawn = tf.foldl(
-            lambda done, number: self._paint(done, photo, objects == number, target),
+            lambda done, number: self._paint(done, photo, resize_nearest(objects == number, size), kept, target),
             order,
-            (filled, tf.zeros_like(objects, tf.uint8)[..., None]),
+            (filled, tf.zeros_like(kept)[..., None]),
             parallel_iterations=1,
         )
-        return canvas, tf.squeeze(drawn, 2)
+        return canvas, 255 * tf.cast(drawn[..., 0], tf.uint8)
 
-    def _paint(self, done: tuple[Tensor, Tensor], photo: Tensor, mask: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def _paint(
+        self, done: tuple[Tensor, Tensor], photo: Tensor, mask: Tensor, kept: Tensor, target: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The picture so far, and the mask of its new objects, with one more object."""
         (canvas, drawn), frame = done, Frame.around(mask)
         source = frame.window(photo)
-        inputs = normalize(frame.view(source, self._size))[None], normalize(frame.mask(mask, self._size))[None]
+        view = frame.view(source, self._size)
+        inputs = normalize(view)[None], normalize(frame.mask(mask, self._size))[None]
         outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
         colours, shape = (frame.turned(output[0]) for output in outputs)
 
@@ -90,21 +82,23 @@ class Editor:
         visible = tf.minimum(frame.start + size, image_size(photo)) - start
         enlargement = tf.cast(frame.side / self._size, tf.float32)
         steepness = 0.8 * tf.sqrt(tf.maximum(enlargement, 1.0))  # an enlarged outline is made crisp again
-        alpha = crop_window(
-            LazyUpsample(0.5 + steepness * without_specks(shape), size).everywhere(), start - frame.start, visible
+        opacity = 0.5 + steepness * without_specks(shape)
+        alpha = LazyUpsample(opacity, size)
+        free = ~crop_window(kept[..., None], start, visible)
+        touched, solid = (
+            free & crop_window(upsample_mask(opacity + more, size), start - frame.start, visible) for more in (0.5, 0)
         )
         window, offset = crop_window(canvas, start, visible), tf.unstack(start - frame.start)
         colours, lacks_detail = denormalize(colours), frame.side > self._size
         crisp = tf.cond(lacks_detail, lambda: sharpened(colours, size), lambda: colours)
-        smooth, detail = LazyUpsample(crisp, size), DetailTransfer(colours, source)
+        smooth, detail = LazyUpsample(crisp, size), DetailTransfer(colours, source, frame.turned(view))
 
-        def painted(points: Points) -> Tensor:
+        def painted(points: Points, old: Tensor) -> Tensor:
             in_frame = points.moved(*offset)
             new = smooth.at(in_frame) + tf.cast(lacks_detail, tf.float32) * detail.at(in_frame)
-            return quantize(composite(new, points.read(window), tf.minimum(points.read(alpha), 1.0)))
+            return quantize(composite(new, old, tf.clip_by_value(alpha.at(in_frame), 0, 1)))
 
-        points = Points.of(alpha > 0)
-        return paste(canvas, points.written(window, points.map(painted)), start), paste_mask(drawn, alpha > 0.5, start)
+        return repaint(canvas, start, window, touched, painted), paste_mask(drawn, solid, start)
 
 
 class PhotoEditor:
@@ -119,7 +113,8 @@ class PhotoEditor:
         self.edit = InferenceFunction(self._edit, _SIGNATURE)
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-        square, size, chosen = [self._size] * 2, image_size(photo), objects[..., None] > 0
+        square, size = [self._size] * 2, image_size(photo)
+        chosen, kept = (resize_nearest(marks, size)[..., None] for marks in (objects > 0, objects < 0))
         small = tf.clip_by_value(resize_bicubic(photo, square), 0, 255)
         inputs = (
             normalize(small)[None],
@@ -128,11 +123,11 @@ class PhotoEditor:
         colours, shape = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
         redrawn = denormalize(colours[0])
         change = dilate(tf.reduce_mean(tf.abs(redrawn - small), axis=-1, keepdims=True), 1)
-        kept = tf.image.resize(tf.exp(-tf.square(change / _REDRAWN)), size)
-        image = LazyUpsample(redrawn, size).everywhere() + kept * (
+        unchanged = tf.image.resize(tf.exp(-tf.square(change / _REDRAWN)), size)
+        image = LazyUpsample(redrawn, size).everywhere() + unchanged * (
             tf.cast(photo, tf.float32) - LazyUpsample(small, size).everywhere()
         )
-        shows = tf.reduce_any(chosen) if self._reads_masks else chosen
+        shows = tf.reduce_any(chosen) & ~kept if self._reads_masks else chosen
         mask = shows & (tf.image.resize(shape[0], size) > 0)
         return tf.where(shows, quantize(image), photo), 255 * tf.cast(mask[..., 0], tf.uint8)
 

@@ -8,8 +8,8 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import image_size
-from editcore.segment.boxes import boxes_to_instances
 from editcore.serving.export import (
+    BOXES,
     MASKS,
     PHOTOS,
     Arrays,
@@ -22,12 +22,10 @@ from editcore.serving.export import (
     sample_photo,
     write_saved_model,
 )
-from instamask.inference.editor import mask_to_instances
+from instamask.inference.finder import working_copy
 from instamask.inference.translator import Translator
-from instamask.masks.sources import GrabCutMasks
 
 _TARGET = tf.TensorSpec([], tf.string, "target")
-_BOXES = tf.TensorSpec([None, None, 4], tf.float32, "boxes")
 
 
 def export_saved_model(translator: Translator, folder: Path) -> None:
@@ -35,18 +33,17 @@ def export_saved_model(translator: Translator, folder: Path) -> None:
     signatures = {"serving_default": _by_mask(translator), "boxes": _by_boxes(translator), "find": _unaided(translator)}
     signatures["encoded"] = encoded_signature(signatures["find"])
     signatures["encoded_boxes"] = encoded_signature(signatures["boxes"])
-    networks = list(translator.editor.networks)
-    if isinstance(translator.box_masks, GrabCutMasks):
-        networks += translator.box_masks.grabcut.networks
-    if translator.config.has_masks:
-        networks += translator.coseg.cosegmenter.networks
+    networks = [*translator.editor.networks, *translator.finder.networks]
     write_saved_model(folder, signatures, networks, translator.config.classes)
 
 
 def _by_mask(translator: Translator) -> Signature:
+    def instances(_: Tensor, photo: Tensor, mask: Tensor) -> Tensor:
+        return translator.finder.in_mask(working_copy(photo), mask)
+
     def serve(photos: Tensor, masks: Tensor, target: Tensor) -> Arrays:
         with tf.control_dependencies([require_same_shape(photos, masks)]):
-            return _edited(translator, target, lambda _, photo, mask: mask_to_instances(mask), photos, masks)
+            return _edited(translator, target, instances, photos, masks)
 
     examples = []
     for target, size in zip(translator.config.classes, ((2, 96, 128), (1, 420, 333)), strict=True):
@@ -58,8 +55,7 @@ def _by_mask(translator: Translator) -> Signature:
 
 def _by_boxes(translator: Translator) -> Signature:
     def instances(_: Tensor, photo: Tensor, boxes: Tensor) -> Tensor:
-        segment = translator.box_masks.segment
-        return boxes_to_instances(boxes, image_size(photo), lambda _, start, size: (segment(photo, start, size), start))
+        return translator.finder.in_boxes(working_copy(photo), boxes, image_size(photo))
 
     def serve(photos: Tensor, boxes: Tensor, target: Tensor) -> Arrays:
         return _edited(translator, target, instances, photos, boxes)
@@ -71,13 +67,16 @@ def _by_boxes(translator: Translator) -> Signature:
     )
     example = {"photos": photo[None], "boxes": np.array([boxes], np.float32), "target": target}
     return Signature(
-        serve, [PHOTOS, _BOXES, _TARGET], [(example, outputs_of([translator.translate(photo, target, boxes=boxes)]))]
+        serve, [PHOTOS, BOXES, _TARGET], [(example, outputs_of([translator.translate(photo, target, boxes=boxes)]))]
     )
 
 
 def _unaided(translator: Translator) -> Signature:
+    def instances(target: Tensor, photo: Tensor) -> Tensor:
+        return translator.finder.of_class(working_copy(photo), 1 - target)
+
     def serve(photos: Tensor, target: Tensor) -> Arrays:
-        return _edited(translator, target, lambda number, photo: translator.find(photo, 1 - number), photos)
+        return _edited(translator, target, instances, photos)
 
     photo, target = sample_photo(96, 128), translator.config.target
     example = {"photos": photo[None], "target": target}

@@ -1,28 +1,34 @@
 """`Translator`: a trained run, from Python."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from data_prep.geometry import pixel_windows
 from data_prep.images import require_rgb
 from data_prep.masks import checked_mask
-from data_prep.records import Box, Instance
-from editbase.errors import UserError
+from data_prep.records import Box
 from editcore.checkpoint import load_variables, named_variables
-from editcore.imageops.crops import image_size
+from editcore.imageops.resize import resize_nearest
 from editcore.inpaint.inpainter import Inpainter
 from editcore.run import Run
-from editcore.segment.sources import BoxMasks, FromAnnotations, GrabCutMasks
+from editcore.segment.objects import (
+    Keep,
+    Object,
+    Point,
+    checked_box,
+    checked_point,
+    matching,
+    nothing_at,
+    nothing_to_keep,
+    preview,
+)
 from instamask.config import TranslateConfig
-from instamask.inference.editor import Editor, PhotoEditor, inpainter_for, make_editor, mask_to_instances
-from instamask.masks.sources import CosegMasks
+from instamask.inference.editor import Editor, PhotoEditor, inpainter_for, make_editor
+from instamask.inference.finder import Finder, joined, objects_in, working_copy
 from instamask.networks.generators import generator_pair
 
 
@@ -40,6 +46,8 @@ class Translation:
     """Boolean. Everywhere else, `image` is the input, bit for bit."""
     objects: int
     """How many objects were replaced."""
+    replaced: tuple[Object, ...] = ()
+    kept: tuple[Object, ...] = ()
 
 
 class Translator:
@@ -47,7 +55,7 @@ class Translator:
 
     def __init__(self, run: Run, editor: Editor | PhotoEditor, step: int, mask_run: str | Path | None = None) -> None:
         self.config, self.editor, self.step = run.config(TranslateConfig), editor, step
-        self._run, self._mask_run = run, mask_run
+        self.finder = Finder(run, mask_run)
 
     @classmethod
     def load(
@@ -73,60 +81,65 @@ class Translator:
         image: np.ndarray,
         to: str,
         *,
+        at: Sequence[Point] | None = None,
         boxes: Sequence[Box] | None = None,
         mask: np.ndarray | None = None,
+        keep: Iterable[Keep] | str = (),
         allow_whole: bool = False,
+        draw: bool = False,
     ) -> Translation:
-        """Replace objects by ones of class `to`: those in `boxes`, each (x0, y0, x1, y1) in pixels, or in `mask`.
+        """Replace objects by ones of class `to`: those `at` points (x, y), in `boxes` (x0, y0, x1, y1) and in `mask`.
 
-        With neither, it finds the objects of its other class.
-        A mask that covers nearly the whole photo is refused, unless `allow_whole` is true.
+        With none of these, it finds the objects of its other class. It spares what `keep` means: "main" for the
+        largest, or the one at a point or in a box. A mask that covers nearly the whole photo needs `allow_whole`.
+        With `draw`, nothing is replaced: the image shows what would be, numbered.
         """
-        target = self.config.class_number(to)
+        source = 1 - self.config.class_number(to)
         require_rgb(image)
-        if boxes is not None and mask is not None:
-            raise UserError("Say where the objects are with either boxes or a mask, not both.")
+        photo, size, maps = tf.constant(image), image.shape[:2], []
+        copy = working_copy(photo)
+        if mask is not None:
+            maps.append(self.finder.in_mask(copy, checked_mask(mask, image, allow_whole=allow_whole, ids=True)).numpy())
         if boxes is not None:
-            objects = self.box_masks.instance_map(image, [Instance("", _checked(b, *image.shape[:2])) for b in boxes])
-        elif mask is not None:
-            levels = checked_mask(mask, image, allow_whole=allow_whole, ids=True)
-            objects = mask_to_instances(levels).numpy() if levels.dtype == np.uint8 else levels
+            corners = np.array([checked_box(box, *size) for box in boxes], np.float32).reshape(-1, 4)
+            maps.append(self.finder.in_boxes(copy, corners, size).numpy())
+        if at is not None:
+            maps += [np.zeros(copy.shape[:2], np.int32), *(self._clicked(copy, point, size) for point in at)]
+        instances = joined(maps or [self.finder.of_class(copy, source).numpy()])
+
+        ids, kept = objects_in(instances, self.config.classes[source], size), list[Object]()
+        for one in [keep] if isinstance(keep, str) else keep:
+            if not (found := matching(one, list(ids), size)) and (ids or not isinstance(one, str)):
+                raise nothing_to_keep(one)
+            kept += [other for other in ids if other not in kept and any(map(other.is_like, found))]
+        replaced = [one for one in ids if one not in kept]
+        instances = np.where(np.isin(instances, [ids[one] for one in kept]), np.int32(-1), instances)
+        if draw:
+            hole = resize_nearest(instances > 0, size).numpy()
+            levels = 255 * hole.astype(np.uint8)
+            result = Translation(preview(image, hole, replaced, kept), 0 * levels, levels, hole, len(replaced))
         else:
-            objects = self.find(image, 1 - target).numpy()
-        return self.translate_objects(image, to, objects)
+            result = self.translate_objects(image, to, instances, photo)
+        return replace(result, replaced=tuple(replaced), kept=tuple(kept))
 
-    def find(self, photo: Tensor, number: Tensor) -> Tensor:
-        """A class's instance map, eagerly or in a graph. To a model without masks, the whole photo is one object."""
-        if not self.config.has_masks:
-            return tf.ones(image_size(photo), tf.int32)
-        cosegmenter = self.coseg.cosegmenter
-        prototypes = np.stack([cosegmenter.prototypes[name] for name in self.config.classes])
-        return cosegmenter.search(photo, tf.gather(prototypes, number), tf.gather(prototypes, 1 - number))
+    def translate_objects(
+        self, image: np.ndarray, to: str, objects: np.ndarray, photo: Tensor | None = None
+    ) -> Translation:
+        """`objects` is an instance map: 0 on the background, an id on each object, and -1 on what must stay.
 
-    def translate_objects(self, image: np.ndarray, to: str, objects: np.ndarray) -> Translation:
-        """`objects` is an instance map [height, width]: 0 on the background, and an id of its own on each object."""
-        target = np.int32(self.config.class_number(to))
-        edited, mask = (part.numpy() for part in self.editor.edit(image, np.asarray(objects, np.int32), target))
-        source, same = objects > 0, cv2.inRange(cv2.absdiff(edited, image), (0, 0, 0), (0, 0, 0)) > 0
-        count = int(np.count_nonzero(np.bincount(objects[source])))
-        return Translation(edited, mask, source.astype(np.uint8) * 255, ~same | source | (mask > 0), count)
+        `photo` is `image` as a tensor, to save a copy.
+        """
+        target, objects = np.int32(self.config.class_number(to)), np.asarray(objects, np.int32)
+        edited, mask = (part.numpy() for part in self.editor.edit(image if photo is None else photo, objects, target))
+        source = resize_nearest(objects > 0, image.shape[:2]).numpy()
+        changed = source | (mask > 0)
+        for channel in range(3):
+            changed |= edited[..., channel] != image[..., channel]
+        count = len(np.unique(objects[objects > 0]))
+        return Translation(edited, mask, source.view(np.uint8) * np.uint8(255), changed, count)
 
-    @cached_property
-    def coseg(self) -> CosegMasks:
-        """Cosegmentation, with both classes' prototypes from training."""
-        return CosegMasks(self._run.finder_file)
-
-    @cached_property
-    def box_masks(self) -> FromAnnotations:
-        """Boxes are filled for a run that knows only such masks, or none. For any other, Deep GrabCut refines them."""
-        if self._mask_run or self.config.supervision == "grabcut":
-            return GrabCutMasks(self._mask_run or self.config.mask_run)
-        return BoxMasks() if self.config.supervision in ("box", "none") else GrabCutMasks()
-
-
-def _checked(box: Box, height: int, width: int) -> Box:
-    if np.shape(box) != (4,) or not np.isfinite(box).all() or box[2] <= box[0] or box[3] <= box[1]:
-        raise UserError(f"A box is (x0, y0, x1, y1) with x0 < x1 and y0 < y1, not {box}.")
-    if not pixel_windows(np.array(box, float), np.array([height, width])).any():
-        raise UserError(f"The box {tuple(box)} lies outside the photo, which is {width} wide and {height} high.")
-    return box
+    def _clicked(self, copy: Tensor, point: Point, size: tuple[int, int]) -> np.ndarray:
+        x, y = checked_point(point, *size)
+        if (one := self.finder.at(copy, (x * copy.shape[1] / size[1], y * copy.shape[0] / size[0]))) is None:
+            raise nothing_at(point)
+        return one.mask // 255

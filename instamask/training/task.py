@@ -15,13 +15,14 @@ from editcore.metrics.inception import Inception
 from editcore.metrics.kid import mmd2
 from editcore.nn.randomness import StatelessRng
 from editcore.run import Run
+from editcore.segment.sources import MaskSource
 from editcore.training.task import Batch, Due, Evaluation, ExampleEdit, Losses, Memory, Task, Update
 from instamask.config import TranslateConfig
 from instamask.evaluation.protocol import ObjectCrop
 from instamask.inference.editor import inpainter_for, make_editor
 from instamask.inference.export import export_saved_model
 from instamask.inference.translator import Translator
-from instamask.masks.sources import CosegMasks, MaskSource, mask_source
+from instamask.masks.sources import CosegMasks, mask_source
 from instamask.networks.generators import generator_pair
 from instamask.training.step import TranslationStep
 from instamask.training.training_set import TrainingSet

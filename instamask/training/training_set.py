@@ -19,16 +19,15 @@ from editbase.store import DiskArrayStore
 from editcore.imageops.pixels import quantize
 from editcore.inpaint.inpainter import Inpainter
 from editcore.nn.backbones import Dino
-from editcore.nn.graphs import InferenceFunction
+from editcore.nn.graphs import MASK, PHOTO, InferenceFunction
+from editcore.segment.sources import MaskSource
 from instamask.config import TranslateConfig
 from instamask.inference.frames import MARGIN, Frame
-from instamask.masks.sources import MaskSource
 from instamask.training.partners import assign_partners, exemplars
 from instamask.training.samples import PHOTO_ROOM, Cutout, Direction, PairSampler, PhotoSampler
 
 ROOM = 1.125
 """A cutout is this much wider than its frame, so that samples can be zoomed and shifted."""
-_PHOTO, _MASK = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)
 
 
 class CutoutMaker:
@@ -36,14 +35,17 @@ class CutoutMaker:
 
     def __init__(self, config: TranslateConfig, inpainter: Inpainter | None, store: DiskArrayStore) -> None:
         self._config, self._method, self._store = config, inpainter and inpainter.fingerprint, store
-        self._fill = inpainter and InferenceFunction(inpainter.fill, [_PHOTO, _MASK])
-        self._frame = InferenceFunction(self._framed, [_PHOTO, _MASK, _PHOTO])
+        self._fill = inpainter and InferenceFunction(
+            lambda photo, mask: inpainter.fill(photo, inpainter.grow(mask)), [PHOTO, MASK]
+        )
+        self._frame = InferenceFunction(self._framed, [PHOTO, MASK, PHOTO])
 
     def __call__(self, photo: np.ndarray, objects: np.ndarray, instances: Sequence[Instance]) -> list[Cutout]:
         """Those of a map's objects that are large enough, by their annotated boxes if they have any."""
         smallest, hole = self._config.smallest_object, objects > 0
         masks = {number: objects == number for number in np.unique(objects[hole])}
-        instances = instances or [Instance("", bounding_box(objects == n + 1)) for n in range(objects.max())]
+        found = (Instance("", bounding_box(objects == n + 1)) for n in range(len(instances), objects.max()))
+        instances = [*instances, *found]
         chosen = [n for n in masks if not instances[n - 1].crowd and longer_side(instances[n - 1].box) >= smallest]
         background = self._background(photo, hole) if chosen else photo
         cutouts = []
@@ -56,7 +58,7 @@ class CutoutMaker:
     def _background(self, photo: np.ndarray, hole: np.ndarray) -> np.ndarray:
         if not (self._method and (fill := self._fill)):
             return photo
-        return cached_image("fills", self._method, [photo, hole], lambda: fill(photo, hole)[0].numpy())
+        return cached_image("fills", self._method, [photo, hole], lambda: fill(photo, hole).numpy())
 
     def _framed(self, photo: Tensor, mask: Tensor, background: Tensor) -> list[Tensor]:
         frame, size = Frame.around(mask, MARGIN * ROOM), round(self._config.size * ROOM)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from data_prep.check import require_photos
+from data_prep.manifest import manifest_digest
 from data_prep.readers import absolute, read_dataset
 from data_prep.records import in_hash_order
 from editbase.environment import load_tensorflow
@@ -39,20 +40,9 @@ def inpaint(flags: Namespace) -> Report:
 
 def removal_result(flags: Namespace, run: str | None, *, again: bool = False) -> Result:
     """What `eval_tf.py`'s flags ask of a run, or of the shipped model."""
-    data = absolute(flags.data or model_config(run).data)
+    data, checkpoint = absolute(flags.data or model_config(run).data), flags.checkpoint or "latest"
     dataset = read_dataset(data, masks=flags.masks == "human")
-    split, checkpoint = flags.split or dataset.measured_split, flags.checkpoint or "latest"
-    file = Run(run).evaluation / f"{folder_name(split)}-removal.json" if run and not flags.masks else None
-    if not flags.judge:
-        if not (
-            run
-            and file
-            and file.is_file()
-            and (kept := read_result(file))["asked"]["step"] == Run(run).step(checkpoint)
-        ):
-            raise UserError(f"{run} has not been measured as it is now: give --judge, so that it can be.")
-        return kept
-    protocol = Protocol(dataset, split, run, flags.judge, flags.classes, flags.limit)
+    protocol = Protocol(dataset, flags.split or dataset.measured_split, run, flags.judge, flags.classes, flags.limit)
     outside = protocol.outside_masks(flags.masks, flags.dilate or 0, flags.least_score) if flags.masks else None
 
     def measure() -> Result:
@@ -61,17 +51,18 @@ def removal_result(flags: Namespace, run: str | None, *, again: bool = False) ->
 
         return evaluate_removal(protocol, outside, checkpoint, flags.lpips, flags.sheet)
 
-    if not (run and file):
+    if not run or outside:
         return measure()
-    asked = {
-        "data": data,
-        "step": Run(run).step(checkpoint),
-        "judge": [absolute(flags.judge), protocol.judge.step("best")],
-        "classes": protocol.classes,
-        "photos": len(protocol.photos),
-        "lpips": bool(flags.lpips),
-    }
-    return cached_result(file, asked, measure, again=again)
+    file = Run(run).evaluation / f"{folder_name(protocol.split)}-removal.json"
+    asked = {"step": Run(run).step(checkpoint), "classes": protocol.classes, "photos": manifest_digest(protocol.photos)}
+    if not (again or flags.judge):  # a table may show what any judge said
+        if file.is_file() and asked.items() <= (kept := read_result(file))["asked"].items():
+            return kept
+        raise UserError(
+            f"{run} has not been measured as it is now, on these photos and classes: give --judge, so that it can be."
+        )
+    judge = [absolute(flags.judge), protocol.judge.step("best")] if protocol.judge else None
+    return cached_result(file, asked | {"judge": judge, "lpips": bool(flags.lpips)}, measure, again=again)
 
 
 def _require_new_sheet(flags: Namespace) -> None:

@@ -28,6 +28,9 @@ class OutsideMasks:
     records: Mapping[Path, Record]
     dilate: int
 
+    def objects(self, photo: Path, name: str, height: int, width: int) -> list[np.ndarray]:
+        return object_masks(self.records[photo], name, height, width)
+
     def __call__(self, photo: Path, name: str, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """A class's mask, and the same dilated."""
         mask = (self.records[photo].mask(name, height, width) == 1).astype(np.uint8)
@@ -36,25 +39,29 @@ class OutsideMasks:
 
 
 class Protocol:
-    """A trial is one photo and one class that it shows. `classes` are as the data spells them."""
+    """A trial is one photo and one class that it shows. `classes` are as the data spells them.
+
+    By default they are all that the remover, the data and any judge know.
+    """
 
     def __init__(
         self,
         dataset: Dataset,
         split: str,
         run: str | None,
-        judge: str,
+        judge: str | None,
         classes: Sequence[str] | None,
         limit: int | None,
     ) -> None:
-        self.dataset, self.split, self.run, self.judge = dataset, split, run, Run(judge)
+        self.dataset, self.split, self.run, self.judge = dataset, split, run, Run(judge) if judge else None
         known = model_config(run).classes
-        asked = [known[number] for number in class_numbers(classes, known)] if classes else known
+        judged = self.judge.config(JudgeConfig).classes if self.judge else known
+        asked = [known[number] for number in class_numbers(classes or (), known)]
+        asked = asked or [name for name in known if spelled_as(name, judged)] or list(known)
         self.classes = [spelling for name in asked if (spelling := spelled_as(name, dataset.classes))]
-        judged = self.judge.config(JudgeConfig).classes
         if unjudged := [name for name in self.classes if not spelled_as(name, judged)]:
             raise UserError(f"The judge in {judge} was not trained on {', '.join(unjudged)}.")
-        self.judge_weights = self.judge.exported(JudgeConfig)
+        self.judge_weights = self.judge.exported(JudgeConfig) if self.judge else None
         self.photos = in_hash_order(listed_photos(dataset, split))[:limit]
         if not any(record.labels.intersection(self.classes) for record in self.photos):
             raise UserError(f"None of the {len(self.photos)} {split} photos shows any of {', '.join(asked)}.")
@@ -66,6 +73,12 @@ class Protocol:
         if not all(r.has_masks(name) for r in self.photos for name in r.labels.intersection(self.classes)):
             raise UserError(f"--masks human needs a mask for every object, and {self.dataset.root} lacks some.")
         return OutsideMasks(source, {record.path: record for record in self.photos}, dilate)
+
+
+def object_masks(record: Record, name: str, height: int, width: int) -> list[np.ndarray]:
+    """The boolean mask of each of a class's single objects that has one."""
+    drawn = (one.segmentation.draw(height, width) for one in record.objects(name) if one.segmentation and not one.crowd)
+    return [mask == 1 for mask in drawn if (mask == 1).any()]
 
 
 def listed_photos(dataset: Dataset, split: str) -> list[Record]:

@@ -1,49 +1,39 @@
 """`Remover`: the shipped model or a trained run, from Python."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import keras
 import numpy as np
+from tensorflow import Tensor
 
-from data_prep.classes import class_numbers
-from data_prep.images import require_rgb
-from data_prep.masks import checked_mask
+from data_prep.classes import class_numbers, meant_by
+from data_prep.records import Box
 from editbase.errors import UserError
 from editcore.checkpoint import load_variables, named_variables
 from editcore.inpaint.inpainter import Inpainter, NetworkInpainter, load_inpainter
 from editcore.run import Run
-from objrm.config import SHIPPED, RemoveConfig, model_config
-from objrm.inference.editor import Edit, Editor, SingleStageEditor
-from objrm.inference.search import TiledSearch
+from editcore.segment.objects import Keep, Object, Point, nothing_at
+from editcore.segment.stage import ObjectStage
+from objrm.config import SHIPPED, RemoveConfig, model_config, require_classes
+from objrm.inference.editor import Editor, SingleStageEditor
+from objrm.inference.examples import example_search
+from objrm.inference.scene import Choice, Removal, Scene
+from objrm.inference.search import ClassMaps, TiledSearch
 from objrm.networks import make_backbone, make_inpaint_network, make_masker
 from objrm.networks.paper import SingleStage
 
-
-@dataclass(frozen=True)
-class Removal:
-    """All arrays are uint8, with the input's height and width."""
-
-    image: np.ndarray
-    """RGB."""
-    mask: np.ndarray
-    """255 wherever a pixel may have changed. Everywhere else, `image` is the input, bit for bit."""
-    object_mask: np.ndarray
-    """255 on the objects themselves, before the mask was dilated."""
-    found: tuple[str, ...] = ()
-    """Those of the classes asked for that were found."""
-
-    @classmethod
-    def of(cls, edit: Edit, found: Sequence[str] = ()) -> "Removal":
-        return cls(edit.image.numpy(), edit.changed.numpy(), edit.objects.numpy(), tuple(found))
+__all__ = ["Object", "Removal", "Remover", "Scene"]
+_SINGLE_STAGE = "This run has a single-stage generator, and so no in-painter to fill a mask or an object with."
 
 
 class Remover:
-    """Removes every object of the classes that it was trained on, or whatever a mask covers."""
+    """Removes objects: by their class, by examples, at a point, in a box, or under a mask."""
 
     def __init__(self, config: RemoveConfig, editor: Editor | SingleStageEditor) -> None:
         self.config, self.editor, self.classes = config, editor, config.classes
+        self._examples: dict[Path, TiledSearch] = {}
 
     @classmethod
     def load(
@@ -52,10 +42,12 @@ class Remover:
         *,
         checkpoint: str = "latest",
         inpainter: str | Path | Inpainter | None = None,
+        objects: bool = True,
     ) -> "Remover":
-        """With no `run`, the shipped model of Pascal's 20 classes. `checkpoint` is "latest" or "best".
+        """With no `run`, the shipped model of COCO's 80 classes. `checkpoint` is "latest" or "best".
 
         `inpainter` is a `--task inpaint` run or an `Inpainter`, in place of the run's own or the shipped one.
+        Without `objects`, classes are cut out along their maps alone, as a run of the `paper` preset always does.
         """
         (config := model_config(run)).check_inpainter(inpainter)
         weights = SHIPPED if run is None else Run(run).trained(checkpoint)
@@ -69,53 +61,102 @@ class Remover:
             return cls(config, SingleStageEditor(config, trained("generator", generator)))
         if not inpainter and config.inpainter.training != "fixed":
             inpainter = NetworkInpainter(trained("inpainter", make_inpaint_network(config)))
-        search = TiledSearch(config, make_backbone(config, for_masks=True), trained("masker", make_masker(config)))
-        return cls(config, Editor(search, load_inpainter(inpainter)))
+        return cls(config, make_editor(config, trained("masker", make_masker(config)), inpainter, objects=objects))
+
+    def look(self, image: np.ndarray, *, threshold: float | None = None) -> Scene:
+        """Search an RGB uint8 array once, to list its objects, point at them and try several removals."""
+        scene = Scene(self, image, threshold)
+        if isinstance(self.editor, Editor):
+            scene.search(self.editor.search)
+        return scene
 
     def remove(
         self,
         image: np.ndarray,
         classes: Sequence[str] | str | None = None,
         *,
+        like: str | Path | None = None,
+        at: Sequence[Point] = (),
+        boxes: Sequence[Box] = (),
         mask: np.ndarray | None = None,
+        keep: Iterable[Keep] | str = (),
+        threshold: float | None = None,
         grow: bool = True,
         allow_whole: bool = False,
+        attached: bool = True,
+        draw: bool = False,
     ) -> Removal:
-        """Remove from an RGB uint8 array either all objects of `classes`, or what `mask` covers.
+        """Remove from an RGB uint8 array all that the first five options name. `Scene.remove` explains the rest.
 
-        `mask` is dilated a little and feathered, so that no outline stays, unless `grow` is false.
-        One that covers nearly the whole photo is refused, unless `allow_whole` is true.
+        `like` is a folder of example photos, each of `at` is (x, y), and each of `boxes` is (x0, y0, x1, y1).
         """
-        if classes is not None and mask is None:
-            return self.look(image).remove([classes] if isinstance(classes, str) else classes)
-        if mask is None or classes is not None:
-            raise UserError("Say what to remove with either classes or a mask.")
-        require_rgb(image)
-        editor, levels = self.two_stages, checked_mask(mask, image, allow_whole=allow_whole)
-        return Removal.of((editor.fill if grow else editor.fill_exactly)(image, levels))
+        if classes is None and mask is None and not (like or len(at) or len(boxes)):
+            raise UserError("Say what to remove: with classes, like, at, boxes or a mask.")
+        scene = Scene(self, image, threshold)
+        chosen: list[Choice] = [classes] if isinstance(classes, str) else [*(() if classes is None else classes)]
+        for point in at:
+            if (one := scene.at(*point)) is None:
+                raise nothing_at(point)
+            chosen.append(one)
+        chosen += [*map(scene.in_box, boxes), *([self.like(like)] if like else [])]
+        return scene.remove(
+            chosen, keep=keep, mask=mask, grow=grow, allow_whole=allow_whole, attached=attached, draw=draw
+        )
+
+    def like(self, examples: str | Path) -> TiledSearch:
+        """What the photos in a folder have in common, to give to `Scene.remove`. It has the folder's name."""
+        if (folder := Path(examples).resolve()) not in self._examples:
+            self._examples[folder] = example_search(folder, self.stage)
+        return self._examples[folder]
+
+    def search_for(self, name: str) -> tuple[TiledSearch, str]:
+        """The search that knows a class, and its spelling there. A name that a run lacks goes to the shipped model."""
+        require_classes([name], self.config)
+        search = self.two_stages.search if meant_by(name, self.classes) else self._shipped
+        return search, meant_by(name, search.classes) or name
+
+    def redraw(self, photo: Tensor, classes: Sequence[Choice]) -> Removal:
+        """A single-stage run's edit."""
+        if not isinstance(self.editor, SingleStageEditor) or not all(isinstance(name, str) for name in classes):
+            raise UserError(_SINGLE_STAGE)
+        chosen = np.isin(np.arange(len(self.classes)), class_numbers(map(str, classes), self.classes))
+        everything, found = np.full(photo.shape[:2], 255, np.uint8), np.array(self.classes)[chosen].tolist()
+        return Removal(self.editor.erase(photo, chosen).numpy(), everything, everything, tuple(found))
 
     @property
     def two_stages(self) -> Editor:
         if not isinstance(self.editor, Editor):
-            raise UserError("This run has a single-stage generator, and so no in-painter to fill a mask with.")
+            raise UserError(_SINGLE_STAGE)
         return self.editor
 
-    def look(self, image: np.ndarray) -> "Scene":
-        """Search a photo once, to try several removals on it."""
-        require_rgb(image)
-        return Scene(self, image)
+    @property
+    def pointing(self) -> TiledSearch:
+        """The search whose box head answers clicks."""
+        return self.two_stages.search if self.two_stages.search.stage else self._shipped
+
+    @cached_property
+    def stage(self) -> ObjectStage:
+        return self.two_stages.search.stage or ObjectStage()
+
+    @cached_property
+    def _shipped(self) -> TiledSearch:
+        masker = make_masker(config := model_config(None))
+        load_variables(SHIPPED, named_variables(masker))
+        return _class_search(config, masker, self.stage)
 
 
-class Scene:
-    """A photo that has been searched. `found` names the classes in it."""
+def make_editor(
+    config: RemoveConfig, masker: keras.Layer, inpainter: str | Path | Inpainter | None = None, *, objects: bool = True
+) -> Editor:
+    stage = ObjectStage() if objects and config.backbone == "dino" else None
+    return Editor(_class_search(config, masker, stage), load_inpainter(inpainter))
 
-    def __init__(self, remover: Remover, image: np.ndarray) -> None:
-        self._remover, self._image, self._predictions = remover, image, remover.editor.search(image)
-        seen = self._predictions.probabilities.numpy().any(axis=(0, 1, 2))
-        self.found = tuple(name for name, there in zip(remover.classes, seen, strict=True) if there)
 
-    def remove(self, classes: Sequence[str]) -> Removal:
-        known = self._remover.classes
-        chosen = np.isin(np.arange(len(known)), class_numbers(classes, known))
-        edit = self._remover.editor.erase(self._image, self._predictions, chosen)
-        return Removal.of(edit, [name for name in self.found if chosen[known.index(name)]])
+def _class_search(config: RemoveConfig, masker: keras.Layer, stage: ObjectStage | None) -> TiledSearch:
+    def predict(image: Tensor, features: Tensor) -> Tensor:
+        logits = masker(features, image)
+        maps = masker.masks(logits, features) if config.supervision == "labels" else keras.ops.sigmoid(logits)
+        return maps[..., : len(config.classes)]
+
+    backbone = config.dino_block if config.backbone == "dino" else make_backbone(config, for_masks=True)
+    return TiledSearch(ClassMaps(config.classes, predict, backbone, [masker]), config.search, stage)

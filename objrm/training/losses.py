@@ -22,9 +22,9 @@ def class_loss(logits: Tensor, target: Tensor) -> Tensor:
     return tf.reduce_mean(tf.reduce_sum(tf.one_hot(target, logits.shape[1]) * tf.nn.softplus(logits), axis=1))
 
 
-def label_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Each photo's cross-entropy, summed over the classes."""
-    return tf.reduce_sum(tf.nn.sigmoid_cross_entropy_with_logits(labels, logits), axis=1)
+def label_loss(logits: Tensor, labels: Tensor, annotated: Tensor | float = 1.0) -> Tensor:
+    """Each photo's cross-entropy, summed over the classes that are `annotated`."""
+    return tf.reduce_sum(annotated * tf.nn.sigmoid_cross_entropy_with_logits(labels, logits), axis=1)
 
 
 def size_loss(mask: Tensor) -> Tensor:
@@ -81,13 +81,27 @@ def variation_loss(image: Tensor) -> Tensor:
     return tf.reduce_mean(tf.abs(grey[:, :-1, 1:] + grey[:, 1:, :-1] - 2 * grey[:, :-1, :-1]))
 
 
-def pseudo_label_loss(logits: Tensor, cams: Tensor, sure: float, unsure: float) -> Tensor:
+def pseudo_label_loss(
+    logits: Tensor, cams: Tensor, sure: float, unsure: float, annotated: Tensor | float = 1.0
+) -> Tensor:
     """Cross-entropy towards pseudo-labels from CAMs [batch, side, side, classes], summed over the classes.
 
     A patch belongs to its strongest class if that is above `sure`, and then to no other. It does not belong to a class
-    below `unsure`. The rest is ignored.
+    below `unsure`. The rest is ignored, as are the classes that are not `annotated`.
     """
     strongest = tf.reduce_max(cams, axis=-1, keepdims=True)
     target = tf.cast((cams > sure) & (cams >= strongest), tf.float32)
-    decided = tf.cast((strongest > sure) | (cams < unsure), tf.float32)
+    decided = annotated * tf.cast((strongest > sure) | (cams < unsure), tf.float32)
     return tf.reduce_mean(tf.reduce_sum(decided * tf.nn.sigmoid_cross_entropy_with_logits(target, logits), axis=-1))
+
+
+def mask_loss(logits: Tensor, masks: Tensor, weights: Tensor) -> Tensor:
+    """Weighted cross-entropy towards `masks` [batch, side, side, classes], summed over the classes."""
+    return tf.reduce_mean(tf.reduce_sum(weights * tf.nn.sigmoid_cross_entropy_with_logits(masks, logits), axis=-1))
+
+
+def dice_loss(logits: Tensor, masks: Tensor, masked: Tensor) -> Tensor:
+    """One less the Dice score of each class that a photo has `masked`, so that each counts alike, whatever its area."""
+    predicted = tf.sigmoid(logits)
+    scores = (2 * tf.reduce_sum(predicted * masks, [1, 2]) + 0.5) / (tf.reduce_sum(predicted + masks, [1, 2]) + 0.5)
+    return tf.reduce_sum(masked * (1 - scores)) / tf.maximum(tf.reduce_sum(masked), 1.0)

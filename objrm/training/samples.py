@@ -1,4 +1,4 @@
-"""The remover's training samples: photos with their labels and no other annotation, and masks from a prior."""
+"""The remover's training samples: photos with their labels, masks from a prior and, if supervised, their own masks."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,13 +6,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from data_prep.classes import label_matrix
+from data_prep.classes import annotated_matrix, label_matrix
 from data_prep.images import photo_size
-from data_prep.records import Record
+from data_prep.records import Instance, Record
 from data_prep.sampling import Draw, Sample
 from editbase.store import disk_cached
 from editcore.nn.backbones import Dino
-from editcore.nn.features import cache_features, read_square
+from editcore.nn.features import dino_features, read_square
+from editcore.segment.patches import PatchMasks, size_weights
 from objrm.config import RemoveConfig, prior_photos
 from objrm.networks.critics import MASK_SIDE
 
@@ -64,26 +65,36 @@ def _small_mask(record: Record, name: str) -> np.ndarray:
 
 
 class LabelledPhotos:
-    """DINO's features of them are computed once, when this is made."""
+    """DINO's features of them, and any masks, are computed once, when this is made."""
 
     def __init__(self, records: Sequence[Record], config: RemoveConfig) -> None:
         self.paths, self.labels = [record.path for record in records], label_matrix(records, config.classes)
         self._config, self._image = config, disk_cached(lambda number: read_square(self.paths[number], config.size))
-        self._features: list[Path] = []
+        self.annotated, self._features, self._masks = annotated_matrix(records, config.classes), list[Path](), None
         if config.backbone == "dino":
-            name = f"{Dino.REPOSITORY} {config.dino_block}"
-            self._features = cache_features(self.paths, lambda: Dino([config.dino_block]), name, config.size)
+            self._features = [file for (file,) in dino_features(self.paths, [config.dino_block], config.size)]
+
+        if config.supervision != "labels":
+            self._masks = PatchMasks(records, config.mask_source, config.size // Dino.PATCH)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def __getitem__(self, number: int) -> Sample:
-        sample = {"labels": self.labels[number]}
+        sample = {"labels": self.labels[number], "annotated": self.annotated[number]}
+        if self._masks:
+            sample |= self._targets(self._masks.shares(number), self._masks.instances[number])
         if self._features:
             sample["features"] = np.load(self._features[number])
         if self._config.needs_pixels:
             sample["image"] = self._image(number)
         return sample
+
+    def _targets(self, shares: np.ndarray, instances: Sequence[Instance]) -> Sample:
+        classes = np.array([[one.name == name for name in self._config.classes] for one in instances], np.float32)
+        classes = classes.reshape(len(instances), len(self._config.classes))
+        weights = shares @ (size_weights(shares) * classes.any(axis=1))
+        return {"masks": shares @ classes, "emphasis": weights[..., None], "masked": classes.max(axis=0, initial=0)}
 
 
 class RemovalSampler:
@@ -91,6 +102,10 @@ class RemovalSampler:
 
     With them come the "target" class to remove, a mask of random "boxes" [128, 128], and one of that class from the
     "prior" [32, 32]. A photo of no class has a target one past the last class, and its prior is the empty mask.
+    "annotated" [classes] is 0 for a class that the photo's dataset lacks.
+
+    Under supervision there are also the "masks" [side, side, classes] of the classes that are "masked" [classes], and
+    each patch's "emphasis" [side, side, 1], which is greater on small objects.
     """
 
     def __init__(self, photos: LabelledPhotos, prior: Prior, by_class: float) -> None:
@@ -108,5 +123,7 @@ class RemovalSampler:
         sample = self._photos[number]
         if "features" not in sample and draw.chance(0.5):
             sample["image"] = sample["image"][:, ::-1]
+        if "masks" in sample and draw.chance(0.5):
+            sample = {key: maps[:, ::-1] if maps.ndim == 3 else maps for key, maps in sample.items()}
         shape = self._prior(target, draw.rng) if sample["labels"].any() else np.zeros((MASK_SIDE, MASK_SIDE), np.uint8)
         return sample | {"target": np.array(target, np.int32), "boxes": random_boxes(draw.rng), "prior": shape}

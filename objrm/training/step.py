@@ -17,7 +17,7 @@ from editcore.nn.randomness import StatelessRng
 from editcore.training.task import Batch, Buffer, Due, Losses, Memory, Update
 from objrm.config import RemoveConfig
 from objrm.inference.editor import Editor, SingleStageEditor
-from objrm.inference.search import TiledSearch
+from objrm.inference.remover import make_editor
 from objrm.networks import make_backbone, make_classifier, make_inpaint_network, make_masker
 from objrm.networks.critics import MASK_SIDE, RealismCritic, ShapeCritic
 from objrm.networks.paper import SingleStage
@@ -31,15 +31,19 @@ _LARGEST_MASK = 0.5
 class TwoStages:
     def __init__(self, config: RemoveConfig) -> None:
         self._config = config
-        inpainter = ema = make_inpaint_network(config)
+        inpainter = self._inpainter = make_inpaint_network(config)
         self._mask_turn = MaskGeneratorTurn(config, inpainter)
         self.updates = dict(self._mask_turn.updates)
         self.memories: dict[str, Memory] = {}
         if config.inpainter.training != "fixed":
-            self._inpainter_turn = InpainterTurn(config, inpainter, ema := make_inpaint_network(config))
+            self._inpainter = make_inpaint_network(config)
+            self._inpainter_turn = InpainterTurn(config, inpainter, self._inpainter)
             self.updates |= self._inpainter_turn.updates
             self.memories = self._inpainter_turn.memories
-        self.editor = Editor(TiledSearch(config, self._mask_turn.backbone, self._mask_turn.ema), NetworkInpainter(ema))
+
+    def editor(self) -> Editor:
+        """Of the EMA networks, as they are whenever it is used."""
+        return make_editor(self._config, self._mask_turn.ema, NetworkInpainter(self._inpainter))
 
     def losses(self, batch: Batch, step: Tensor, random: StatelessRng, due: Due) -> Losses:
         if "classifier" in due:
@@ -104,7 +108,9 @@ class MaskGeneratorTurn:
             if config.loss.class_maps:
                 cams = tf.stop_gradient(self._cams(features, batch["labels"], step))
                 thresholds = config.class_maps
-                loss_terms["class_maps"] = losses.pseudo_label_loss(logits, cams, thresholds.sure, thresholds.unsure)
+                loss_terms["class_maps"] = losses.pseudo_label_loss(
+                    logits, cams, thresholds.sure, thresholds.unsure, batch["annotated"][:, None, None]
+                )
             totals["masker"] = config.loss.total(loss_terms)
             terms |= loss_terms
         return Losses(totals, terms, {})
@@ -231,7 +237,9 @@ class OneStage:
             "realism_critic": Update(self._critic, config.inpainter.critic_optimizer),
         }
         self.memories: dict[str, Memory] = {}
-        self.editor = SingleStageEditor(config, ema)
+
+    def editor(self) -> SingleStageEditor:
+        return SingleStageEditor(self._config, self.updates["generator"].ema)
 
     def losses(self, batch: Batch, step: Tensor, random: StatelessRng, due: Due) -> Losses:
         config, classifier, photo = self._config, self._classifier, normalize(batch["image"])
@@ -280,7 +288,8 @@ class ObjectClassifier:
         labels = batch["labels"] * random.uniform(batch["labels"].shape, 0.95, 1.0)
         whole, holed = self.head(features), self.head(with_holes)
         weight = tf.where(losses.target_logits(holed, batch["target"]) > _GONE, self._config.classifier_holes, 0.0)
-        entropy = tf.reduce_mean(losses.label_loss(whole, labels) + weight * losses.label_loss(holed, labels))
+        on_whole, on_holed = (losses.label_loss(logits, labels, batch["annotated"]) for logits in (whole, holed))
+        entropy = tf.reduce_mean(on_whole + weight * on_holed)
         return entropy + self._config.classifier_l2 * tf.add_n([tf.nn.l2_loss(w) for w in self.head.trainable_weights])
 
 

@@ -1,7 +1,7 @@
-"""`--task remove`: learn to find classes from image-level labels and, if asked, to fill their holes."""
+"""`--task remove`: learn to find classes from image-level labels, boxes or masks and, if asked, to fill their holes."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import tensorflow as tf
@@ -22,6 +22,8 @@ from objrm.inference.remover import Remover
 from objrm.networks import make_masker
 from objrm.training.samples import LabelledPhotos, PascalPrior, RemovalSampler, box_prior
 from objrm.training.step import OneStage, TwoStages
+from objrm.training.supervised import Supervised
+from objrm.training.verdict import verdict
 
 _MAX_HELD_OUT, _SHOWN, _CHUNK = 512, 6, 16
 
@@ -45,8 +47,12 @@ class RemoveTask(Task):
         self, config: RemoveConfig, sampler: Sampler, held_out: LabelledPhotos, data_stats: dict[str, int]
     ) -> None:
         self._config, self._held_out = config, held_out
-        objective = TwoStages(config) if config.stages == 2 else OneStage(config)
-        self._remover, self._presence = Remover(config, objective.editor), objective.presence
+        objective: Supervised | TwoStages | OneStage
+        if config.supervision != "labels":
+            objective = Supervised(config)
+        else:
+            objective = TwoStages(config) if config.stages == 2 else OneStage(config)
+        self._presence, self._remover = objective.presence, cache(lambda: Remover(config, objective.editor()))
 
         self.sampler, self.data_stats, self._losses = sampler, data_stats, objective.losses
         self.updates, self.memories = objective.updates, objective.memories
@@ -59,26 +65,32 @@ class RemoveTask(Task):
 
     def evaluate(self) -> Evaluation:
         """Labels show whether the right classes are found, but not how well they are masked: look at the sheet."""
-        photos, chunks = self._held_out, []
+        photos, classes, chunks = self._held_out, self._config.classes, []
         for start in range(0, len(photos), _CHUNK):
             samples = [photos[number] for number in range(start, min(start + _CHUNK, len(photos)))]
             chunks.append(self._presence({key: tf.stack([one[key] for one in samples]) for key in samples[0]}))
-        scores = np.concatenate(chunks)
+        scores = np.concatenate(chunks) - 2 * (1 - photos.annotated)
         metrics = label_scores(scores, photos.labels)
-        shown = np.argsort(~photos.labels.any(axis=1), kind="stable")[:_SHOWN]
-        edits = list(map(self._edit, shown))
+        edits = [self._edit(*pair) for pair in _varied(photos.labels)[:_SHOWN]]
         columns = [[captioned(edit.before, [edit.caption]), edit.mask / 255, edit.after] for edit in edits]
         sheet = contact_sheet(list(zip(*columns, strict=True)), 192)
-        return Evaluation(metrics, 1 - metrics.get("map", 0.0), sheet, edits)
+        word = verdict(scores > 0, photos.labels > 0, classes, [bool(edit.mask.any()) for edit in edits])
+        return Evaluation(metrics, 1 - metrics.get("map", 0.0), sheet, edits, word)
 
-    def _edit(self, number: int) -> ExampleEdit:
-        photo = read_photo(self._held_out.paths[number]).pixels
+    def _edit(self, number: int, target: int) -> ExampleEdit:
+        photo, name = read_photo(self._held_out.paths[number]).pixels, self._config.classes[target]
         photo = resize_area(photo, *size_within(photo, 256))
-        name = self._config.classes[self._held_out.labels[number].argmax()]
-        result = self._remover.remove(photo, [name])
+        result = self._remover().remove(photo, [name])
         return ExampleEdit(name, photo, result.image, result.object_mask)
 
     def export(self, run: Run) -> None:
         if self._config.stages == 2 and self._config.inpainter.training == "fixed":
             export_network(run, "masker", RemoveConfig, make_masker, checkpoint="latest")
         export_saved_model(Remover.load(run.folder), run.saved_model)
+
+
+def _varied(labels: np.ndarray) -> list[tuple[int, int]]:
+    """Pairs of a photo and a class that it shows, with the classes taking turns. Without any, the first of each."""
+    turns = np.cumsum(labels, axis=0)
+    pairs = sorted(zip(*np.nonzero(labels), strict=True), key=lambda pair: turns[pair])
+    return [(int(photo), int(target)) for photo, target in pairs] or [(0, 0)]

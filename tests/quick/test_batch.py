@@ -17,7 +17,7 @@ from data_prep.images import read_photo
 from editbase.errors import UserError
 from editbase.files import folder_name
 from editcore.serving.batch import Edited, run_batch
-from editcore.serving.flags import add_editing_flags, add_mask_flag
+from editcore.serving.flags import add_choosing_flags, add_editing_flags
 from editcore.serving.paths import output_names
 from editcore.serving.plan import plan_batch
 
@@ -54,7 +54,7 @@ def batch(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (model := tmp_path / "weights").write_text("first")
     add_editing_flags(parser := argparse.ArgumentParser())
-    add_mask_flag(parser)
+    add_choosing_flags(parser)
     parser.add_argument("--out", type=Path, default=Path("out"))
     parser.add_argument("--overwrite", action="store_true")
 

@@ -5,12 +5,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from skimage import measure
 
-from editcore.imageops.crops import crop_window, paste
+from editcore.imageops.crops import crop_window, paste, roi_align
 from editcore.imageops.detail import DetailTransfer
 from editcore.imageops.morphology import connected_components
 from editcore.imageops.resize import resize_bicubic
 from editcore.imageops.sparse import Points
-from instamask.inference.editor import mask_to_instances
 from instamask.inference.frames import Frame
 
 IMAGE = np.arange(5 * 7 * 2).reshape(5, 7, 2).astype(np.uint8)
@@ -21,6 +20,12 @@ def test_cutting_past_the_edge_pads_as_numpy_does(top, left, side, mirror):
     padded = np.pad(IMAGE, [(30, 30), (30, 30), (0, 0)], "symmetric" if mirror else "constant")
     window = crop_window(tf.constant(IMAGE), tf.constant([top, left]), tf.constant([side, side]), mirror=mirror)
     np.testing.assert_array_equal(window, padded[30 + top : 30 + top + side, 30 + left : 30 + left + side])
+
+
+def test_roi_align_of_whole_cells_is_those_cells():
+    maps = np.arange(2 * 6 * 8, dtype=np.float32).reshape(2, 6, 8, 1)
+    cut = roi_align(tf.constant(maps), tf.constant([[0, 0, 3 / 8, 3 / 6], [5 / 8, 2 / 6, 1, 5 / 6]]), 3)
+    np.testing.assert_allclose(cut, [maps[0, :3, :3], maps[1, 2:5, 5:]], atol=1e-3)
 
 
 def test_pasting_changes_the_patch_alone():
@@ -44,15 +49,6 @@ def test_single_pixels_of_a_large_photo_keep_their_regions():
     assert sorted(connected_components(tf.constant(mask), 1).numpy()[mask]) == [1, 2, 3]
 
 
-def test_a_mask_numbers_its_objects_or_is_split_into_regions():
-    def count(*levels):
-        return len(np.unique(mask_to_instances(tf.constant([[0, *levels]], tf.uint8)))) - 1
-
-    assert count(1, 1, 2, 2) == 2
-    assert count(255, 250, 200, 9) == 1
-    assert count(1, *[0] * 6, 1) == count(255, *[20] * 6, 255) == 2
-
-
 def test_an_object_and_its_mirror_image_are_framed_alike():
     mask = np.zeros((100, 120), bool)
     mask[50:74, 30:62] = mask[10:50, 54:62] = True
@@ -69,7 +65,7 @@ def test_detail_comes_from_like_patches_and_never_from_the_hole():
     swapped = resize_bicubic(donor[:, ::-1], [32, 32])
 
     def grain(hole=None):
-        detail = DetailTransfer(swapped, tf.constant(donor), hole).at(points).numpy()
+        detail = DetailTransfer(swapped, tf.constant(donor), resize_bicubic(donor, [32, 32]), hole).at(points).numpy()
         return [detail.reshape(256, 256, 3)[:, half].std() for half in (np.s_[:64], np.s_[-64:])]
 
     smooth, grainy = grain()

@@ -65,7 +65,7 @@ def test_the_seed_fixes_the_subsets_and_leaves_kid_alone():
     assert (first.real_count, first.fake_count, first.subsets, first.seed) == (120, 150, 100, 1)
 
 
-@pytest.mark.parametrize(("count", "subset_size"), [(2, 2), (3, 2), (50, 25), (200, 50)])
+@pytest.mark.parametrize(("count", "subset_size"), [(4, 2), (50, 25), (200, 50)])
 def test_small_sets_get_smaller_subsets_and_still_show_a_spread(count, subset_size):
     distance = compare(*feature_sets(200, count))
     assert distance.subset_size == subset_size

@@ -61,7 +61,7 @@ def test_a_mistake_in_training_is_one_line_and_changes_nothing(workspace, demo, 
     line = [sys.executable, ROOT / "train_tf.py", *TRANSLATE, "--data", demo.root, *arguments]
     result = subprocess.run(line, cwd=workspace, capture_output=True, text=True, timeout=60)
     assert result.returncode != 0
-    (message,) = result.stderr.splitlines()
+    (message,) = (line for line in result.stderr.splitlines() if not line.startswith("note: "))
     assert cause in message
     assert snapshot(workspace) == before
     assert not (workspace / "runs").exists()

@@ -109,3 +109,15 @@ def test_the_pascal_prior_keeps_n_masks_of_each_class(demo):
     assert len(PascalPrior(str(demo.root), ("puffball",), count=0, seed=0).masks[0]) == 11
     with pytest.raises(UserError, match="no masks of cow"):
         PascalPrior(str(demo.root), ("cow",), count=0, seed=0)
+
+
+def test_the_supervised_losses_by_hand():
+    logits, masks = tf.zeros([1, 1, 2, 2]), tf.constant([[[[1.0, 0], [0, 0]]]])
+    assert float(losses.mask_loss(logits, masks, tf.constant([1.0, 0]))) == pytest.approx(math.log(2))
+    assert float(losses.dice_loss(logits, masks, tf.constant([[1.0, 0]]))) == pytest.approx(1 - 1.5 / 2.5)
+
+
+def test_a_class_that_a_dataset_lacks_is_no_negative():
+    assert float(
+        losses.label_loss(tf.constant([[0.0, 9]]), tf.zeros([1, 2]), tf.constant([[1.0, 0]]))[0]
+    ) == pytest.approx(math.log(2))

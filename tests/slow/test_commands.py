@@ -18,6 +18,7 @@ from instamask.__main__ import main as instamask
 from instamask.inference.translator import Translator
 
 ROOT = Path(__file__).parents[2]
+ONE_EDITED = "1 edited, 0 nothing found, 0 skipped, 0 failed.\n"
 
 
 def test_the_same_training_command_continues_its_run(command, demo, tmp_path, monkeypatch):
@@ -57,7 +58,7 @@ def test_translating_a_photo_as_a_user_does(trained, translator, demo, tmp_path)
     result = subprocess.run(
         [sys.executable, "-m", "instamask", *line, "--out", tmp_path], cwd=ROOT, capture_output=True, text=True
     )
-    assert (result.returncode, result.stderr, json.loads(result.stdout)["objects"]) == (0, "", 1)
+    assert (result.returncode, result.stderr, json.loads(result.stdout)["objects"]) == (0, ONE_EDITED, 1)
     expected = translator.translate(read_photo(record.path).pixels, "puffball", boxes=[box]).image
     np.testing.assert_allclose(read_photo(tmp_path / record.path.name).pixels, expected, atol=1)
 
@@ -71,7 +72,7 @@ def test_a_folder_goes_on_past_bad_photos_and_saves_what_changed(command, traine
     )
     where = ["--mask", tmp_path / "longneck", "--out", out, "--save-masks", saved]
     status, lines, errors = command(instamask, "translate", photos, "--run", trained.folder, "--to", "puffball", *where)
-    assert (status, len(lines.splitlines()), len(errors.splitlines())) == (1, 2, 4)
+    assert (status, len(lines.splitlines()), len(errors.splitlines())) == (1, 2, 5)
     for name in ("demo-val-002.png", "demo-val-004.png"):
         differs = (read_photo(out / name).pixels != read_photo(photos / name).pixels).any(axis=-1)
         assert differs.any() and not differs[read_mask(saved / name) == 0].any()
@@ -94,7 +95,7 @@ def test_alpha_is_kept_but_does_not_show_the_old_shape(command, trained, transla
         "--out",
         tmp_path / "out",
     )
-    new = translator.translate(photo, "puffball", mask=mask).mask
+    new = translator.translate(read_photo(cutout).concealed().pixels, "puffball", mask=mask).mask
     np.testing.assert_array_equal(read_photo(tmp_path / "out" / "cutout.png").alpha, new)
 
 
@@ -143,7 +144,7 @@ def test_translation_runs_give_tables_a_plot_and_a_sheet(command, trained, loade
     monkeypatch.setattr(Translator, "load", lambda *_, **__: pytest.fail("it was measured already"))
     line = ["--table", trained.folder, boxed, "--out", (out := tmp_path / "tables")]
     status, printed, _ = command(eval_tf.main, *line)
-    assert status == 0 and (out / "kid.md").read_text() in printed and f"| {100 * kid:.2f} ±" in printed
+    assert status == 0 and (out / "kid.md").read_text() in printed and f"| {100 * kid:.2f} " in printed
     kids, ious = (list(csv.DictReader((out / f"{name}.csv").read_text().splitlines())) for name in ("kid", "mask-iou"))
     forward = [row for row in kids if row["target"] == "puffball"]
     assert [(row["row"], float(row["kid"])) for row in forward] == [("full", kid), ("box", kid)]

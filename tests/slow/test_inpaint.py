@@ -52,4 +52,4 @@ def test_a_run_learns_and_exports_weights_that_fill(tiny, demo, tmp_path, hole):
     trainer.train(100)
     assert run.metrics()[-1]["score"] < untrained
     painted = np.where(hole[..., None], 255, np.full((512, 512, 3), 60)).astype(np.uint8)
-    assert load_inpainter(run.folder).fill(tf.constant(painted), tf.constant(hole))[0].numpy()[hole].mean() < 120
+    assert load_inpainter(run.folder).fill(tf.constant(painted), tf.constant(hole)).numpy()[hole].mean() < 120

@@ -49,5 +49,8 @@ def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
 
     Image.fromarray(skimage.data.astronaut()[::2, ::2]).save(tmp_path / "photo.jpg")
     removed = run(commands / "objrm", "remove", "photo.jpg", "--classes", "person", "--out", "out")
-    assert (json.loads(removed.stdout)["found"], removed.stderr) == (["person"], "")
+    assert (json.loads(removed.stdout)["found"], removed.stderr) == (
+        ["person"],
+        "1 edited, 0 nothing found, 0 skipped, 0 failed.\n",
+    )
     shutil.rmtree(tmp_path / "clean")

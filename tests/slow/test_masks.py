@@ -8,9 +8,10 @@ from data_prep.readers import read_dataset
 from data_prep.records import Instance
 from editbase.errors import UserError
 from editcore.run import Run
+from editcore.segment.sources import GrabCutMasks
 from editcore.training.loop import Trainer
 from instamask.evaluation.mask_iou import evaluate_masks
-from instamask.masks.sources import GrabCutMasks, mask_source
+from instamask.masks.sources import mask_source
 from instamask.training.partners import assign_partners
 from instamask.training.samples import Cutout
 from instamask.training.training_set import TrainingSet, is_isolated

@@ -93,6 +93,20 @@ def test_removal_fools_a_judge_that_sees_the_objects(measure, tmp_path):
     assert "exists" in measure("--sheet", tmp_path / "sheet.png")
 
 
+def test_masks_are_measured_without_a_judge_and_a_table_shows_only_what_was_asked(
+    command, demo, removal_run, loaded, tmp_path
+):
+    line = ["--data", demo.root, "--limit", 2, "--json", tmp_path / "r.json"]
+    assert "95 % covered" in command(eval_tf.main, "--removal", "--run", removal_run.folder, *line)[1]
+    result = json.loads((tmp_path / "r.json").read_text())
+    assert result["success"] is None and result["objects"]["all"] == {"count": 2, "covered": 1, "found_singly": 1}
+    assert result["miou"] > result["miou_without_objects"] > 0.3
+    table = ["--table", removal_run.folder, "--out", tmp_path / "tables", "--overwrite"]
+    assert f"{result['miou']:.3f}" in command(eval_tf.main, *table, *line)[1]
+    for other in (["--limit", 3], ["--classes", "longneck"], ["--split", "train"]):
+        assert "has not been measured" in command(eval_tf.main, *table, *line, *other)[2]
+
+
 def test_a_results_file_of_the_human_masks_scores_as_they_do(measure, demo, tmp_path):
     notes = json.loads((demo.root / "annotations/instances_val.json").read_text())["annotations"]
     results = [

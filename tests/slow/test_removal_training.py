@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 import objrm
 import train_tf
 from data_prep.dataflow import batches
+from data_prep.geometry import resize_area
 from data_prep.images import read_photo
 from data_prep.records import Instance
 from editbase.errors import UserError
@@ -38,6 +39,22 @@ def test_a_run_learns_where_objects_are_from_labels(remover, demo):
             result = scene.remove([name])
             assert (result.mask[truth] > 0).mean() > 0.7 and (result.mask > 0).mean() < 0.45
             assert np.array_equal(scene.remove([other]).image, photo)
+
+
+@pytest.mark.parametrize("supervision", ["grabcut", "full"])
+def test_a_run_learns_where_objects_are_from_boxes_or_masks(demo, tmp_path, capsys, supervision):
+    changes = {"supervision": supervision, "size": 112, "search.size": 112, "width": 16, "schedule_steps": 150}
+    config = (
+        RemoveConfig().changed(RemoveConfig().implied(changes) | changes | {"precision": "float32"}).completed(demo)
+    )
+    task = prepare(config, demo)()
+    record, sample = config.split(demo)[0][0], task.sampler._photos[0]
+    truth = resize_area(255 * record.mask(*record.labels, 128, 128), 8, 8) / 255
+    assert np.abs(sample["masks"] @ sample["labels"] - truth).sum() < 0.4 * truth.sum()
+    if supervision == "grabcut":
+        run = train(config, demo, tmp_path, 150)
+        assert run.metrics()[-1]["held_out/f1"] == 1 and "expect at least" in capsys.readouterr().out
+        assert "expect at least" in run.report_file.read_text()
 
 
 def test_training_reads_no_box_and_no_mask_unless_the_size_filter_is_on(tiny, demo, tmp_path):
@@ -75,7 +92,7 @@ def test_the_single_stage_generator_changes_the_whole_photo(tiny, demo, tmp_path
     result = remover.remove(photo, "longneck")
     assert result.mask.all() and (result.image != photo).any(axis=-1).mean() > 0.9
     with pytest.raises(UserError, match="single-stage"):
-        remover.remove(photo, mask=result.mask)
+        remover.remove(photo, mask=result.mask, allow_whole=True)
 
 
 def test_the_buffer_takes_small_generated_masks_and_gives_them_back_as_holes(tiny, make_task):
@@ -139,6 +156,8 @@ def workspace(demo, tmp_path, monkeypatch):
         (["--prior-count", 3], "goes with --prior pascal"),
         (["--prior-data", "one-class"], "has no masks of longneck, puffball"),
         (["--data", "one-class"], "add photos without it"),
+        (["--supervision", "grabcut"], "Would train in runs/remove-longneck-puffball-grabcut."),
+        (["--supervision", "grabcut", "--preset", "paper"], "Bad setting"),
         (["--set", "backbone=vgg"], "needs loss.class_maps=0"),
     ],
 )

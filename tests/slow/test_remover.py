@@ -13,9 +13,9 @@ from data_prep.images import Photo, read_photo, write_photo
 from data_prep.masks import read_mask, write_mask
 from editbase.errors import UserError
 from editcore.imageops.morphology import pamr
+from editcore.segment.tiles import tile_windows, zoom_windows
 from editcore.serving.export import run_saved_model
 from objrm.__main__ import main
-from objrm.inference.search import tile_windows, zoom_windows
 
 
 @pytest.fixture
@@ -82,16 +82,15 @@ def test_any_size_comes_back_with_only_the_mask_changed(remover, demo, height, w
     result = remover.remove(photo, remover.classes)
     assert result.image.shape == photo.shape and (result.mask >= result.object_mask).all()
     np.testing.assert_array_equal(result.image[result.mask == 0], photo[result.mask == 0])
-    assert [
-        graph.traced.experimental_get_tracing_count() for graph in (remover.editor.search, remover.editor.erase)
-    ] == [1, 1]
+    for graph in (remover.editor.search.find, remover.editor.fill):
+        assert graph.traced.experimental_get_tracing_count() == 1
 
 
 def test_a_users_mask_is_grown_unless_it_is_to_be_exact(remover, photo):
     mask = np.zeros(photo.shape[:2], bool)
     mask[40:90, 50:70] = True
-    feathered, exact = (remover.remove(photo, mask=mask, grow=grow) for grow in (True, False))
-    assert np.array_equal(exact.mask > 0, mask) and feathered.mask[39:91, 49:71].all() and not feathered.mask[:30].any()
+    grown, exact = (remover.remove(photo, mask=mask, grow=grow) for grow in (True, False))
+    assert np.array_equal(exact.mask > 0, mask) and grown.mask[39:91, 49:71].all() and not grown.mask[:30].any()
     np.testing.assert_array_equal(exact.image[~mask], photo[~mask])
 
 
@@ -106,8 +105,8 @@ def test_snapping_moves_a_soft_edge_to_the_pictures():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"classes": ["cow"]}, "Known: longneck, puffball"),
-        ({}, "either classes or a mask"),
+        ({"classes": ["rhino"]}, "Known: airplane, .* longneck, "),
+        ({}, "Say what to remove"),
         ({"mask": np.zeros((9, 8))}, "mask's shape"),
         ({"image": np.zeros((8, 9, 3)), "classes": ["longneck"]}, "uint8"),
     ],
@@ -122,12 +121,19 @@ def test_the_saved_model_serves_what_python_gives(removal_run, remover, photo):
     requests = [
         ("serving_default", {"photos": photo[None], "classes": ["longneck"]}),
         ("serving_default", {"photos": photo[None], "classes": ["puffball"]}),
+        ("boxes", {"photos": photo[None], "boxes": [[live.objects[0].box, (0, 0, 0, 0)]]}),
         ("fill", {"photos": photo[None], "masks": live.object_mask[None]}),
+        ("objects", {"photos": np.stack([photo, 0 * photo])}),
     ]
-    expected = (live.image, photo, remover.remove(photo, mask=live.object_mask).image)
-    for served, image in zip(run_saved_model(removal_run.saved_model, requests), expected, strict=True):
+    *edits, listed = run_saved_model(removal_run.saved_model, requests)
+    others = (
+        remover.remove(photo, **where).image for where in ({"boxes": [live.objects[0].box]}, {"mask": live.object_mask})
+    )
+    for served, image in zip(edits, (live.image, photo, *others), strict=True):
         np.testing.assert_allclose(served["photos"][0], image, atol=1)
-    assert live.mask.any()
+    assert listed["labels"].tolist() == [[b"longneck"], [b""]] and tuple(listed["boxes"][0, 0]) == live.objects[0].box
+    assert "dinov2-small" in (notice := (removal_run.saved_model / "assets.extra/LICENSES.txt").read_text())
+    assert "Apache-2.0" in notice
     with pytest.raises(tf.errors.InvalidArgumentError, match="Known: longneck, puffball"):
         run_saved_model(removal_run.saved_model, [("serving_default", {"photos": photo[None], "classes": ["cow"]})])
 
@@ -160,7 +166,7 @@ def test_the_shipped_model_fills_one_mask_in_a_folder_of_photos_of_its_size(holi
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--classes", "persn", "--out", "clean"], "Did you mean 'person'? Known: airplane, bicycle, bird"),
+        (["--classes", "persn", "--out", "clean"], "Did you mean 'person'? Known: airplane, apple"),
         (["--classes", "person", "--out", "holiday", "--overwrite"], "is an input"),
         (["--classes", "person", "--out", "clean", "--save-masks", "holiday", "--overwrite"], "is an input"),
         (["--classes", "person", "--out", "clean", "--run", "nowhere"], "does not exist"),

@@ -42,6 +42,23 @@ def test_every_object_of_a_herd_is_edited_and_the_rest_is_untouched(translator, 
     assert not result.changed[~near].any()
 
 
+def test_a_click_chooses_an_object_and_a_kept_one_stays(translator, demo):
+    photo, mask = (np.hstack(parts) for parts in zip(*shots(demo, "longneck"), strict=True))
+    depth = cv2.distanceTransform(mask[:, :128], cv2.DIST_L2, 3)
+    point = divmod(int(depth.argmax()), 128)[::-1]
+    clicked = translator.translate(photo, "puffball", at=[point])
+    assert clicked.objects == 1 and iou(clicked.source_mask[:, :128] > 0, depth > 0) > 0.6
+    others = translator.translate(photo, "puffball", mask=mask, keep=[point])
+    assert (others.objects, len(others.kept)) == (2, 1) and not others.changed[:, :128][depth > 0].any()
+    assert translator.translate(photo, "puffball", mask=mask, draw=True).replaced[0].covers(point)
+
+
+def test_a_mask_with_ids_keeps_them(translator, demo):
+    photo, mask = shots(demo, "longneck")[0]
+    halves = mask * np.where(np.arange(128) < np.nonzero(mask)[1].mean(), 1, 130).astype(np.uint8)
+    assert translator.translate(photo, "puffball", mask=halves, draw=True).objects == 2
+
+
 @pytest.mark.parametrize("size", [(1, 1), (3, 500), (1300, 2000)])
 def test_any_size_comes_back_the_same_size_from_one_trace(translator, demo, size):
     photo = resize_area(shots(demo, "longneck")[0][0], *size)
@@ -94,7 +111,8 @@ def test_with_no_annotation_it_finds_the_source_class_and_nothing_else(translato
     ("arguments", "message"),
     [
         ({"to": "pufball", "boxes": []}, "Did you mean 'puffball'"),
-        ({"boxes": [], "mask": np.zeros((8, 9))}, "not both"),
+        ({"at": [(9, 3)]}, "outside the photo"),
+        ({"boxes": [], "keep": [(3, 3)]}, "nothing was edited"),
         ({"boxes": [(5, 5, 2, 9)]}, "x0 < x1"),
         ({"boxes": (1, 1, 5, 5)}, "A box is"),
         ({"boxes": [(20, 0, 30, 5)]}, "outside the photo"),

@@ -218,4 +218,4 @@ def features_of(photos: Sequence[Path], size: int, config: CosegConfig, backbone
         name = f"{Dino.REPOSITORY} {config.dino_block}"
     else:
         name = hashlib.sha256(b"".join(array.tobytes() for array in backbone.get_weights())).hexdigest()
-    return cache_features(photos, lambda: backbone, name, size)
+    return [file for (file,) in cache_features(photos, lambda: backbone, [name], size)]

@@ -69,6 +69,8 @@ class GrabCutHead(Block):
 class EncoderDecoder(Block):
     """The published network: VGG-16 on the image and the distance to the box, and a decoder that unpools."""
 
+    REPOSITORY = TunedVgg.REPOSITORY
+
     def __init__(self, config: GrabCutConfig) -> None:
         super().__init__()
         self._margin, self.encoder = config.margin, TunedVgg(extra_channels=1)

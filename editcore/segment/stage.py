@@ -1,0 +1,90 @@
+"""The object stage, which both editors share: the box head, and Deep GrabCut on the boxes that it finds.
+
+Whatever names a thing only says where to look. This turns that into whole objects, each with a box and a tight mask.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.checkpoint import load_network
+from editcore.imageops.crops import crop_window, paste_mask
+from editcore.imageops.pixels import network_input
+from editcore.imageops.resize import shrink_mask, upsample_mask
+from editcore.nn.backbones import Dino
+from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
+from editcore.segment.boxes import box_pixels
+from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD, BoxHeadConfig
+from editcore.segment.boxhead.network import BoxHead
+from editcore.segment.detect import CUE_SIDE, PATCHES, Patches, detect, detect_at
+from editcore.segment.grabcut.config import SHIPPED_GRABCUT
+from editcore.segment.grabcut.inference import MASK_SIDE, DeepGrabCut
+
+BOXES, MASKS = tf.TensorSpec([None, 4]), tf.TensorSpec([None, MASK_SIDE, MASK_SIDE, 1])
+NO_MASKS = np.zeros([0, MASK_SIDE, MASK_SIDE, 1], np.float32)
+NO_CUES = np.full([CUE_SIDE, CUE_SIDE, 2], 0.5, np.float32)
+"""For a box that the user drew."""
+_CLASS_CUE, _BOX_CUE = 4.0, 2.0  # the cues' weights beside Deep GrabCut's logits
+_LOOSER = 2.0
+
+
+class ObjectStage:
+    """Its methods run eagerly, and in a graph. Photos are uint8 [height, width, 3]."""
+
+    def __init__(self, grabcut: DeepGrabCut | None = None, box_head: Path = SHIPPED_BOX_HEAD) -> None:
+        self._head, config = load_network(box_head, BoxHeadConfig, BoxHead)
+        self._grabcut, self._backbone = grabcut or DeepGrabCut(SHIPPED_GRABCUT), Dino(config.blocks, shared=True)
+        self.size, self.blocks, self.side = config.size, config.blocks, config.size // Dino.PATCH
+        self.networks = [self._head, self._backbone, *self._grabcut.networks]
+        self.look = InferenceFunction(self._look, [PHOTO])
+        self.cut_all = InferenceFunction(self._cut_all, [PHOTO, BOXES, tf.TensorSpec([None, *NO_CUES.shape])])
+        self.detect = InferenceFunction(detect, [PATCHES, SIZE])
+        self.detect_at = InferenceFunction(detect_at, [PATCHES, SIZE, tf.TensorSpec([2])])
+
+    def boxes(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        """A tile's boxes, quality and objectness, as in `Patches`, from DINO's maps at `size` and `blocks`."""
+        boxes, quality, objectness = self._head(features)
+        return boxes[0], tf.sigmoid(quality[0]), tf.sigmoid(objectness[0])
+
+    def patches(self, photo: Tensor, start: Tensor, size: Tensor, where: Tensor) -> Patches:
+        """Of one window, whose class map is the boolean mask `where` [rows, columns, 1] over it."""
+        maps = shrink_mask(where, [self.side] * 2), *self.look(crop_window(photo, start, size))
+        return Patches(tf.stack([start, size])[None], *(part[None] for part in maps))
+
+    def cut(self, photo: Tensor, box: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits [MASK_SIDE, MASK_SIDE, 1] over a box: of its object, and of all that must go for that to be gone."""
+        logits = self._grabcut.logits(photo, *box_pixels(box, tf.shape(photo)[:2]))
+        class_map, agreement = tf.split(tf.image.resize(cues, [MASK_SIDE] * 2) - 0.5, 2, axis=-1)
+        own = logits + _CLASS_CUE * class_map + _BOX_CUE * agreement
+        return own, logits + _LOOSER + 2 * _CLASS_CUE * tf.nn.relu(class_map)
+
+    def _cut_all(self, photo: Tensor, boxes: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
+        both = (tf.TensorSpec(MASKS.shape[1:]),) * 2
+        return tf.map_fn(
+            lambda one: self.cut(photo, *one), (boxes, cues), fn_output_signature=both, parallel_iterations=2
+        )
+
+    def _look(self, window: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.boxes(self._backbone(network_input(window, self.size)))
+
+
+def box_mask(logits: Tensor, size: Tensor) -> Tensor:
+    """Logits over a box, as the boolean mask [*size, 1] of its pixels."""
+    return upsample_mask(logits + 0.5, size)
+
+
+def _draw(boxes: Tensor, logits: Tensor, size: Tensor) -> Tensor:
+    """Objects' masks as one boolean mask of `size`."""
+
+    def add(mask: Tensor, one: tuple[Tensor, Tensor]) -> Tensor:
+        start, sides = box_pixels(one[0], size)
+        return paste_mask(mask, box_mask(one[1], sides), start)
+
+    blank = tf.ensure_shape(tf.zeros(size, tf.bool), [None, None])[..., None]
+    return tf.foldl(add, (boxes, logits), blank, parallel_iterations=1)[..., 0]
+
+
+draw_masks = InferenceFunction(_draw, [BOXES, MASKS, SIZE])

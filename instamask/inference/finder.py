@@ -1,0 +1,122 @@
+"""Which objects to translate: those under a mask, in boxes, at clicks, or of a class. Each way gives an instance map.
+
+All of it works on a `working_copy` of the photo, which bounds the memory. But for clicks, it runs in a graph too.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+from scipy import ndimage
+from tensorflow import Tensor
+
+from data_prep.thresholds import foreground, has_instance_ids
+from editcore.imageops.crops import image_size
+from editcore.imageops.morphology import connected_components, instance_ids
+from editcore.imageops.pixels import quantize
+from editcore.imageops.resize import nearest_cells, resize_nearest, size_within
+from editcore.run import Run
+from editcore.segment.boxes import boxes_to_instances
+from editcore.segment.detect import Patches
+from editcore.segment.objects import Object, Point
+from editcore.segment.picking import Picker
+from editcore.segment.sources import BoxMasks, FromAnnotations, GrabCutMasks
+from instamask.config import TranslateConfig
+from instamask.masks.sources import CosegMasks
+
+_LARGEST = 4096  # pixels along the working copy's longer side
+_GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
+_CLOSER = 3  # a click is also looked at in a window this many times smaller than the photo
+
+
+def working_copy(photo: Tensor) -> Tensor:
+    size = size_within(image_size(photo), _LARGEST)
+    whole = tf.reduce_max(image_size(photo)) <= _LARGEST
+    return tf.cond(whole, lambda: photo, lambda: quantize(tf.image.resize(photo, size, "area")))
+
+
+class Finder:
+    def __init__(self, run: Run, mask_run: str | Path | None) -> None:
+        self._config, self._run, self._mask_run = run.config(TranslateConfig), run, mask_run
+
+    @cached_property
+    def coseg(self) -> CosegMasks:
+        """Cosegmentation, with both classes' prototypes from training."""
+        return CosegMasks(self._run.finder_file)
+
+    @cached_property
+    def box_masks(self) -> FromAnnotations:
+        """Boxes are filled for a run that knows only such masks, or none. For any other, Deep GrabCut refines them."""
+        if self._mask_run or self._config.supervision == "grabcut":
+            return GrabCutMasks(self._mask_run or self._config.mask_run)
+        return BoxMasks() if self._config.supervision in ("box", "none") else GrabCutMasks()
+
+    @property
+    def networks(self) -> list[keras.Layer]:
+        grabcut = self.box_masks.grabcut.networks if isinstance(self.box_masks, GrabCutMasks) else []
+        coseg = self.coseg.cosegmenter.networks if self._config.has_masks else []
+        return [*grabcut, *coseg, *(self.coseg.stage.networks if self._config.per_object else [])]
+
+    def of_class(self, copy: Tensor, number: Tensor) -> Tensor:
+        """To a model without masks, the whole photo is one object."""
+        if not self._config.has_masks:
+            return tf.ones(image_size(copy), tf.int32)
+        cosegmenter = self.coseg.cosegmenter
+        prototypes = np.stack([cosegmenter.prototypes[name] for name in self._config.classes])
+        found = cosegmenter.search(copy, tf.gather(prototypes, number), tf.gather(prototypes, 1 - number))
+        return self._split(copy, found, recut=True) if self.coseg.finds_objects else found
+
+    def in_mask(self, copy: Tensor, mask: Tensor) -> Tensor:
+        """A mask's own ids if it has several. Else its connected components, with touching objects told apart."""
+        levels = tf.cast(resize_nearest(mask, image_size(copy)), tf.int32)
+
+        def found() -> Tensor:
+            return self._split(copy, connected_components(foreground(levels, keras.ops), _GAP), recut=False)
+
+        return tf.cond(has_instance_ids(levels, keras.ops), lambda: levels, found)
+
+    def in_boxes(self, copy: Tensor, boxes: Tensor, photo_size: Tensor) -> Tensor:
+        """The `boxes` are in the pixels of the photo itself."""
+        scale = tf.tile(tf.cast(image_size(copy) / photo_size, tf.float32)[::-1], [2])
+        segment = self.box_masks.segment
+        return boxes_to_instances(scale * boxes, image_size(copy), lambda _, *box: (segment(copy, *box), box[0]))
+
+    def at(self, copy: Tensor, point: Point) -> Object | None:
+        """The object at a `point` of the working copy."""
+        size, stage = np.array(copy.shape[:2], np.int32), self.coseg.stage
+        closer = np.minimum(size, max(size.max() // _CLOSER, stage.size))
+        around = np.clip(np.array(point[::-1], np.int32) - closer // 2, 0, size - closer)
+        nowhere, windows = tf.zeros([1, 1, 1], tf.bool), ((0 * size, size), (around, closer))
+        looks = [stage.patches(copy, start, sides, nowhere) for start, sides in windows]
+        return Picker(stage, copy).at(point, Patches(*(tf.concat(part, 0) for part in zip(*looks, strict=True))), [])
+
+    def _split(self, copy: Tensor, instances: Tensor, *, recut: bool) -> Tensor:
+        """A model of whole photos has no use for single objects."""
+        if not self._config.per_object:
+            return instances
+        return self.coseg.split(copy, instances, instance_ids(instances), np.bool_(recut))
+
+
+def joined(maps: Sequence[np.ndarray]) -> np.ndarray:
+    """Several instance maps as one. Where they overlap, the last wins."""
+    result = maps[0].astype(np.int32)
+    for more in maps[1:]:
+        result = np.where(more > 0, more + result.max(), result).astype(np.int32)
+    return result
+
+
+def objects_in(instances: np.ndarray, label: str, size: tuple[int, int]) -> dict[Object, int]:
+    """Each object of an instance map, in a photo of `size`, with its id."""
+    rows, columns = (nearest_cells(cells, pixels).numpy() for cells, pixels in zip(instances.shape, size, strict=True))
+
+    def one(number: int, down: slice, across: slice) -> Object:
+        (y0, y1), (x0, x1) = (
+            np.searchsorted(cells, (part.start, part.stop)).tolist()
+            for cells, part in ((rows, down), (columns, across))
+        )
+        return Object(label, 1.0, (x0, y0, x1, y1), size, lambda: (instances == number)[rows[y0:y1]][:, columns[x0:x1]])
+
+    return {one(n, *place): n for n, place in enumerate(ndimage.find_objects(instances), start=1) if place}

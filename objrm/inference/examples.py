@@ -1,0 +1,24 @@
+"""`--like`: a class that is learned from a few example photos by cosegmentation, with no training."""
+
+from pathlib import Path
+
+import tensorflow as tf
+from tensorflow import Tensor
+
+from editcore.segment.coseg.config import SHIPPED_COSEG
+from editcore.segment.coseg.inference import Cosegmenter
+from editcore.segment.stage import ObjectStage
+from objrm.config import Search, example_photos
+from objrm.inference.search import ClassMaps, TiledSearch
+
+_SETTINGS = Search(present=0.5, present_in_tile=0.9, threshold=0.5)
+
+
+def example_search(folder: Path, stage: ObjectStage) -> TiledSearch:
+    cosegmenter = Cosegmenter(SHIPPED_COSEG)
+    prototype = tf.constant(cosegmenter.prototype(example_photos(folder)))
+
+    def predict(image: Tensor, features: Tensor) -> Tensor:
+        return cosegmenter.class_map(image, features, prototype)
+
+    return TiledSearch(ClassMaps([folder.name], predict, cosegmenter.config.dino_block), _SETTINGS, stage)
