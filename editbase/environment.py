@@ -38,6 +38,11 @@ def limit_op_threads(branches: int) -> None:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
+def release_freed_memory() -> None:
+    """oneDNN's allocator keeps all that it ever had, which is quicker. Call before TensorFlow computes anything."""
+    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+
+
 @contextmanager
 def _without_gc() -> Iterator[None]:
     """What is made in the block lives as long as the process. Searching it for garbage would cost seconds."""

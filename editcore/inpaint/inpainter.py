@@ -57,21 +57,27 @@ class Inpainter(ABC):
 
         return tf.foldl(add, tf.range(windows.count), mask[..., None], parallel_iterations=1)[..., 0]
 
-    def fill(self, photo: Tensor, hole: Tensor, hidden: Tensor | None = None) -> Tensor:
+    def fill(self, photo: Tensor, hole: Tensor, hidden: Tensor | None = None, origin: Tensor | int = 0) -> Tensor:
         """A uint8 `photo` [height, width, 3] with its boolean `hole` [height, width] filled, and nothing else changed.
 
         What the boolean `hidden` covers is not looked at either, so that none of it is smeared into the fill.
+        To save memory, `photo` may be only the part that `reach` names, with its first point as `origin`.
         """
         windows = Windows(hole, self.size)
         return tf.foldl(
-            lambda canvas, number: self._fill_window(canvas, windows[number], hidden),
+            lambda canvas, number: self._fill_window(canvas, windows[number], hidden, origin),
             tf.range(windows.count),
             photo,
             parallel_iterations=1,
         )
 
-    def _fill_window(self, canvas: Tensor, window: Window, hidden: Tensor | None) -> Tensor:
-        pixels, unseen = crop_window(canvas, window.start, window.size), window.unfilled
+    def reach(self, hole: Tensor) -> tuple[Tensor, Tensor]:
+        """The first point of all that `fill` reads for a hole that is not empty, and the point past the last."""
+        starts, sizes = tf.unstack(Windows(hole, self.size).places, axis=1)
+        return tf.reduce_min(starts, axis=0), tf.reduce_max(starts + sizes, axis=0)
+
+    def _fill_window(self, canvas: Tensor, window: Window, hidden: Tensor | None, origin: Tensor | int) -> Tensor:
+        pixels, unseen = crop_window(canvas, window.start - origin, window.size), window.unfilled
         if hidden is not None:
             unseen |= crop_window(hidden[..., None], window.start, window.size)
         hole, enlarged = self._coarse(unseen), tf.reduce_max(window.size) > self.size
@@ -82,7 +88,7 @@ class Inpainter(ABC):
         def colours(points: Points, _: Tensor) -> Tensor:
             return quantize(smooth.at(points) + tf.cast(enlarged, tf.float32) * detail.at(points))
 
-        return repaint(canvas, window.start, pixels, window.own, colours)
+        return repaint(canvas, window.start - origin, pixels, window.own, colours)
 
     def _coarse(self, mask: Tensor) -> Tensor:
         """Float [size, size, 1]: 1 on each of the network's pixels that a window's mask touches."""

@@ -40,16 +40,16 @@ class Windows:
         self._cell = tf.cast(self._size / image_size(shares), tf.float32)
         self._centres = (tf.cast(tf.where(tf.ones_like(self._parts)), tf.float32) + 0.5) * self._cell
         self._measure(tf.cast(shares > 0.5, tf.float32), least)
-        owners, self._places = tf.while_loop(
+        owners, self.places = tf.while_loop(
             lambda owners, _: tf.reduce_any(owners < 0),
             self._add_window,
             (-tf.sign(tf.reshape(self._parts, [-1])), tf.zeros([0, 2, 2], tf.int32)),
             (tf.TensorShape([None]), tf.TensorShape([None, 2, 2])),
         )
-        self._owners, self.count = tf.reshape(owners, tf.shape(self._parts)), tf.shape(self._places)[0]
+        self._owners, self.count = tf.reshape(owners, tf.shape(self._parts)), tf.shape(self.places)[0]
 
     def __getitem__(self, number: Tensor) -> Window:
-        start, size = tf.unstack(self._places[number])
+        start, size = tf.unstack(self.places[number])
         rows, columns = (
             nearest_cells(tf.shape(self._owners)[axis], self._size[axis])[start[axis] : start[axis] + size[axis]]
             for axis in (0, 1)

@@ -13,7 +13,6 @@ from tensorflow import Tensor
 from data_prep.geometry import pixel_windows
 from editcore.imageops.crops import roi_align
 from editcore.segment.boxes import box_area, box_iou, intersection
-from editcore.segment.boxhead.network import patch_centres
 from editcore.segment.tiles import window_boxes
 
 LEAST_SCORE = 0.1
@@ -23,6 +22,8 @@ _WIDENING = 0.02  # of a box's sides, at each edge: a mask cannot reach past its
 _MAX_CANDIDATES, MAX_OBJECTS = 1500, 200
 _SAME_BOX, _SAME_CLASS, _INSIDE = 0.8, 0.5, 0.75  # overlaps from which the weaker of two is a duplicate or a part
 _WHOLE = 0.3  # the least `wholeness` of a box that may stand inside another of its class
+_NEAR_EDGE = 1.5  # in patches: a box this near to where a tile was cut from the photo may go on beyond
+_FEW_PATCHES = 16  # a smaller box in a tile must be surer, as a photo's tiles are many chances to be wrong
 _COMPANY = 0.4  # how much a sure object raises the scores of the others of its class
 _LEAST_OBJECTNESS = 0.05
 
@@ -105,15 +106,6 @@ def detect_at(patches: Patches, size: Tensor, point: Tensor) -> Detections:
     return _detections(patches, votes, tf.gather(numbers, order), size)
 
 
-def explained(patches: Patches, found: Detections, side: int) -> Tensor:
-    """Boolean [tiles, side, side, classes]: the patches that touch a box of that class, or lie just beside one."""
-    starts, ends = tf.split(window_boxes(patches.windows)[:, None, None, None], 2, axis=-1)
-    centres, reach = starts + patch_centres(side)[..., None, :] * (ends - starts), (ends - starts) / side
-    near = tf.reduce_all((centres > found.boxes[:, :2] - reach) & (centres < found.boxes[:, 2:] + reach), axis=-1)
-    classes = tf.one_hot(found.labels, tf.shape(patches.probabilities)[3])
-    return tf.tensordot(tf.cast(near, tf.float32), classes, 1) > 0
-
-
 def _vote(patches: Patches, size: Tensor) -> _Votes:
     tiles, side, _, classes = tf.unstack(tf.shape(patches.probabilities))
     probabilities, boxes, quality, objectness = (
@@ -134,9 +126,10 @@ def _vote(patches: Patches, size: Tensor) -> _Votes:
 
     corners = tf.repeat(window_boxes(patches.windows), side**2, axis=0)
     inner_edge = tf.concat([corners[:, :2] > 0, corners[:, 2:] < tf.cast(size[::-1], tf.float32)], axis=1)
-    at_edge = tf.concat([boxes[:, :2], 1 - boxes[:, 2:]], axis=1) < 0.5 / tf.cast(side, tf.float32)
+    at_edge = tf.concat([boxes[:, :2], 1 - boxes[:, 2:]], axis=1) < _NEAR_EDGE / tf.cast(side, tf.float32)
     wholeness = quality * filled * tf.where(tf.reduce_any(inner_edge & at_edge, axis=1), _WHOLE, 1.0)
     scores = tf.sqrt(tf.reduce_max(probabilities, axis=1) * filled)
+    scores = tf.where(tf.reduce_any(inner_edge, axis=1) & (cells < _FEW_PATCHES), scores**2, scores)
     return _Votes(boxes, tf.argmax(probabilities, axis=1, output_type=tf.int32), scores, wholeness)
 
 

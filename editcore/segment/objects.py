@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from data_prep.geometry import Window, area, longer_side, pixel_windows
+from data_prep.geometry import Window, area, crop_padded, longer_side, pixel_windows
 from data_prep.records import Box
 from editbase.errors import UserError
 
@@ -16,6 +16,7 @@ Point = tuple[float, float]
 SAME_BOX = 0.6
 """The IoU from which two boxes are of one object."""
 _SLACK = 0.02  # of an object's longer side: a point this near is on it
+_DOUBTFUL = 0.7  # of another's score
 _GOES, _STAYS = (255, 0, 110), (0, 200, 120)
 
 
@@ -51,6 +52,16 @@ class Object:
     def is_like(self, other: "Object") -> bool:
         """Whether they have much the same box and no two labels, and so are one object, found in two ways."""
         return len({self.label, other.label} - {None}) < 2 and overlap(self.box, other.box) > SAME_BOX
+
+    def is_part_of(self, other: "Object") -> bool:
+        """Whether it may be the other's hand or camera, found apart: much in its mask, or doubtful and in its box."""
+        if self.label != other.label or not shared_area(self.box, other.box) or area(self.box) > area(other.box):
+            return False
+        if self.score < _DOUBTFUL * other.score and shared_area(self.box, other.box) > 0.7 * area(self.box):
+            return True
+        (x0, y0, x1, y1), (left, top) = self.box, other.box[:2]
+        theirs = crop_padded(other.crop().view(np.uint8), (x0 - left, y0 - top, x1 - left, y1 - top))
+        return bool(3 * np.count_nonzero(theirs[self.crop()]) > np.count_nonzero(self.crop()))
 
     def report(self) -> dict[str, Any]:
         return {"label": self.label, "score": round(self.score, 3), "box": list(self.box)}

@@ -11,9 +11,9 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.checkpoint import load_network
-from editcore.imageops.crops import crop_window, paste_mask
+from editcore.imageops.crops import crop_window, paste_mask, roi_align
 from editcore.imageops.pixels import network_input
-from editcore.imageops.resize import shrink_mask, upsample_mask
+from editcore.imageops.resize import shrink_mask, size_within, upsample_mask
 from editcore.nn.backbones import Dino
 from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
 from editcore.segment.boxes import box_pixels
@@ -22,6 +22,7 @@ from editcore.segment.boxhead.network import BoxHead
 from editcore.segment.detect import CUE_SIDE, PATCHES, Patches, detect, detect_at
 from editcore.segment.grabcut.config import SHIPPED_GRABCUT
 from editcore.segment.grabcut.inference import MASK_SIDE, DeepGrabCut
+from editcore.segment.tiles import window_boxes
 
 BOXES, MASKS = tf.TensorSpec([None, 4]), tf.TensorSpec([None, MASK_SIDE, MASK_SIDE, 1])
 NO_MASKS = np.zeros([0, MASK_SIDE, MASK_SIDE, 1], np.float32)
@@ -29,6 +30,7 @@ NO_CUES = np.full([CUE_SIDE, CUE_SIDE, 2], 0.5, np.float32)
 """For a box that the user drew."""
 _CLASS_CUE, _BOX_CUE = 4.0, 2.0  # the cues' weights beside Deep GrabCut's logits
 _LOOSER = 2.0
+_CANVAS = 1024
 
 
 class ObjectStage:
@@ -88,3 +90,13 @@ def _draw(boxes: Tensor, logits: Tensor, size: Tensor) -> Tensor:
 
 
 draw_masks = InferenceFunction(_draw, [BOXES, MASKS, SIZE])
+
+
+def coverage(windows: Tensor, side: int, boxes: Tensor, logits: Tensor, size: Tensor) -> Tensor:
+    """[tiles, side, side]: the share of each patch that the masks of some objects cover, in a photo of `size`."""
+    small, sides = size_within(size, _CANVAS), tf.cast(size[::-1], tf.float32)
+    mask = draw_masks(boxes * tf.tile(tf.cast(small[::-1], tf.float32) / sides, [2]), logits, small)
+    tiles = window_boxes(windows) / tf.tile(sides, [2])
+    planes = tf.cast(mask, tf.float32)[None, ..., None]
+    samples = tf.map_fn(lambda tile: roi_align(planes, tile[None], 4 * side)[0], tiles)
+    return tf.nn.avg_pool2d(samples, 4, 4, "VALID")[..., 0]

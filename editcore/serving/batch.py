@@ -8,7 +8,7 @@ import threading
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
@@ -31,12 +31,14 @@ from data_prep.metadata import kept_exif
 from data_prep.photo import Photo
 from data_prep.readers.align import orientation_between
 from editbase.cli import on_interrupt
+from editbase.environment import release_freed_memory
 from editbase.errors import UserError
 from editbase.parallel import ordered_map
 from editcore.serving.plan import Job, Plan
 
 _MAX_AT_ONCE = 4
 _LARGE = 4_000_000  # pixels; only one such photo is in memory at a time
+_HUGE = 60_000_000
 
 
 class Request(NamedTuple):
@@ -78,6 +80,8 @@ def run_batch(plan: Plan, load: Callable[[], Edit]) -> int:
     outcomes: list[Outcome] = []
     stop = threading.Event()
     try:
+        if any(map(_is_huge, plan.jobs)):
+            release_freed_memory()
         with on_interrupt():
             for outcome in _edit_files(plan, load(), stop) if plan.jobs else ():
                 outcomes.append(outcome)
@@ -90,6 +94,12 @@ def run_batch(plan: Plan, load: Callable[[], Edit]) -> int:
         raise KeyboardInterrupt(f"The same command goes on with the {left} left.")
     plan.journal.finish()
     return int(any(outcome.error for outcome in outcomes))
+
+
+def _is_huge(job: Job) -> bool:
+    with suppress(UserError):  # it fails in its turn
+        return math.prod(photo_size(job.photo)) > _HUGE
+    return False
 
 
 def _edit_files(plan: Plan, edit: Edit, stop: threading.Event) -> Iterator[Outcome]:

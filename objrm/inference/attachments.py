@@ -20,7 +20,7 @@ _CARRIED = (
 _HELD = ("bottle", "cup", "wine glass", "book", "remote", "teddy bear", "sports ball", "kite")
 """These also stand about, so they must lie within the person's box."""
 _RIDDEN = ("bicycle", "motorcycle", "horse", "elephant")
-_LEAST_SHARE = 0.6  # of the threshold: beside a person, less evidence will do
+_LEAST_SHARE = 0.8  # of the threshold: beside a person, less evidence will do
 
 _SHADOW_GRID = [64, 160]
 _SHADOW_REACH = (1.3, 0.35)  # to each side of the box, and above and below its bottom, in its heights

@@ -5,6 +5,7 @@ They run eagerly, where each is traced when it is first needed, and inside the S
 """
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
@@ -12,11 +13,13 @@ from editcore.imageops.crops import image_size
 from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic
 from editcore.inpaint.inpainter import Inpainter
-from editcore.nn.graphs import MASK, PHOTO, InferenceFunction
+from editcore.nn.graphs import MASK, PHOTO, SIZE, InferenceFunction
 from editcore.segment.stage import BOXES, draw_masks
 from objrm.config import RemoveConfig
 from objrm.inference.attachments import with_shadows
 from objrm.inference.search import TiledSearch
+
+_LARGE = 30_000_000  # pixels
 
 
 class Editor:
@@ -24,7 +27,8 @@ class Editor:
         self.search, self.inpainter = search, inpainter
         self.networks = [*search.networks, *inpainter.networks]
         self.grow = InferenceFunction(inpainter.grow, [MASK])
-        self.fill = InferenceFunction(inpainter.fill, [PHOTO, MASK, MASK])
+        self.fill = InferenceFunction(inpainter.fill, [PHOTO, MASK, MASK, SIZE])
+        self._reach = InferenceFunction(inpainter.reach, [MASK])
         self._with_shadows = InferenceFunction(with_shadows, [PHOTO, MASK, BOXES])
 
     def hole(self, photo: Tensor, boxes: Tensor, logits: Tensor, leftovers: Tensor | None, *, shadows: bool) -> Tensor:
@@ -34,6 +38,19 @@ class Editor:
         if leftovers is None:
             return self.grow(mask)
         return self.grow(mask | leftovers) if self.search.settings.rim else self.grow(mask) | leftovers
+
+    def filled(self, image: np.ndarray, hole: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+        """`fill` for arrays. Of a large photo, TensorFlow gets only what it reads."""
+        if not hole.any():
+            return image.copy()
+        mask, first, last = tf.constant(hole), np.zeros(2, np.int32), hole.shape
+        if hole.size > _LARGE:
+            first, last = (point.numpy() for point in self._reach(mask))
+        region = np.s_[first[0] : last[0], first[1] : last[1]]
+        part = self.fill(tf.constant(image[region]), mask, mask if kept is None else kept, first)
+        del mask
+        (result := image.copy())[region] = part
+        return result
 
 
 class SingleStageEditor:

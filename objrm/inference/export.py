@@ -54,11 +54,14 @@ def _by_class(remover: Remover) -> Signature:
             return editor.erase(photo, chosen), tf.ones_like(photo[..., 0]) * 255
         search, size = editor.search, image_size(photo)
         findings, threshold = search.find(photo), search.settings.threshold
-        leftovers = search.cut_along(findings, search.unexplained(findings, chosen, threshold, size), size)[1]
         found = findings.detections
         going = tf.gather(chosen, found.labels) & (found.scores >= threshold)
-        found = found.where(going | _belongs(findings, going))
+        wanted = going | _belongs(findings, going)
+        found = found.where(wanted)
         logits = search.stage.cut_all(photo, found.boxes, found.cues)[1] if search.stage else NO_MASKS
+        boxes, masks = (tf.boolean_mask(part, tf.boolean_mask(going, wanted)) for part in (found.boxes, logits))
+        maps = search.unexplained(findings, chosen, threshold, size, (boxes, masks))
+        leftovers = search.cut_along(findings, maps, size)[1]
         return _filled(editor, photo, editor.hole(photo, found.boxes, logits, leftovers, shadows=True))
 
     traced = InferenceFunction(edit, [PHOTO, tf.TensorSpec([len(remover.classes)], tf.bool)])
@@ -160,4 +163,4 @@ def _neighbours(stage: ObjectStage, photo: Tensor, others: Detections, shape: Te
 
 
 def _filled(editor: Editor, photo: Tensor, hole: Tensor, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    return editor.fill(photo, hole, hole if kept is None else kept), 255 * tf.cast(hole, tf.uint8)
+    return editor.fill(photo, hole, hole if kept is None else kept, [0, 0]), 255 * tf.cast(hole, tf.uint8)

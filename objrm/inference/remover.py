@@ -9,6 +9,7 @@ import numpy as np
 from tensorflow import Tensor
 
 from data_prep.classes import class_numbers, meant_by
+from data_prep.images import require_rgb
 from data_prep.records import Box
 from editbase.errors import UserError
 from editcore.checkpoint import load_variables, named_variables
@@ -65,7 +66,8 @@ class Remover:
 
     def look(self, image: np.ndarray, *, threshold: float | None = None) -> Scene:
         """Search an RGB uint8 array once, to list its objects, point at them and try several removals."""
-        scene = Scene(self, image, threshold)
+        require_rgb(image)
+        scene = Scene(self, image.copy(), threshold)  # the caller may go on to change its array
         if isinstance(self.editor, Editor):
             scene.search(self.editor.search)
         return scene

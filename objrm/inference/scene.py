@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ class Scene:
         require_rgb(image)
         if threshold is not None and not 0 < threshold <= 1:
             raise UserError(f"The threshold is a score above 0 and up to 1, not {threshold}.")
-        self._remover, self._photo, self._threshold = remover, tf.constant(image), threshold
+        self._remover, self._image, self._threshold = remover, image, threshold
         self._size: tuple[int, int] = image.shape[:2]
         self._searched: dict[TiledSearch, Searched] = {}
 
@@ -110,31 +111,35 @@ class Scene:
         if isinstance(self._remover.editor, SingleStageEditor) and mask is None and not keeps and not draw:
             return self._remover.redraw(self._photo, choices)
         editor, named = self._remover.two_stages, self._classes(choices)
-        marked = None if mask is None else foreground(checked_mask(mask, self._photo, allow_whole=allow_whole))
+        marked = None if mask is None else foreground(checked_mask(mask, self._image, allow_whole=allow_whole))
 
-        objects, (rest, rest_hole) = self._objects(choices, named), self._leftovers(named)
+        objects = self._objects(choices, named)
+        rest, rest_hole = self._leftovers(named, objects)
         kept = self._kept(keeps, objects, [one for one in (marked, rest) if one is not None])
+        if rest is not None and rest_hole is not None:  # what the maps add to a kept object is kept
+            for one in kept:
+                rest[one.region] = rest_hole[one.region] = False
         objects = [one for one in objects if one not in kept]
         things = [one for one in self._things_of(objects) if attached and one not in objects + kept]
 
         shape, hole = np.zeros(self._size, bool), np.zeros(self._size, bool)
         if objects or rest is not None:
             boxes, logits = _stacked(objects + things, looser=True)
-            hole |= editor.hole(self._photo, boxes, logits, rest_hole, shadows=attached).numpy()
-            shape |= draw_masks(*_stacked(objects), self._size).numpy()
+            hole = editor.hole(self._photo, boxes, logits, rest_hole, shadows=attached).numpy()
+            shape = draw_masks(*_stacked(objects), self._size).numpy()
             shape |= rest is not None and rest
         if marked is not None:
-            shape |= marked
-            hole |= editor.grow(marked).numpy() if grow else marked
+            hole |= np.asarray(editor.grow(marked)) if grow else marked
+            shape = np.logical_or(marked, shape, out=marked)
         kept += self._neighbours(objects, kept, shape, hole)
         for one in kept:
             shape[one.region] &= ~one.crop()
             hole[one.region] &= ~one.crop()
 
         if draw:
-            image = preview(self._photo.numpy(), hole, objects + things, kept)
+            image = preview(self._image, hole, objects + things, kept)
         else:
-            image = editor.fill(self._photo, hole, union_of(kept, self._size)).numpy()
+            image = editor.filled(self._image, hole, union_of(kept, self._size) if kept else None)
         found = tuple(name for search, names in named.items() for name in names if self._shows(search, name))
         return Removal(image, _levels(hole), _levels(shape), found, tuple(objects), tuple(things), tuple(kept))
 
@@ -148,6 +153,10 @@ class Scene:
             self._searched[search] = Searched(findings, objects, owners, threshold)
         return self._searched[search]
 
+    @cached_property
+    def _photo(self) -> Tensor:
+        return tf.constant(self._image)
+
     @property
     def _picker(self) -> Picker:
         return Picker(self._remover.stage, self._photo)
@@ -159,7 +168,7 @@ class Scene:
         chosen = np.isin(search.classes, [name])
         if not findings.patches.probabilities.numpy()[..., chosen].any():
             return False
-        return bool(search.unexplained(findings, chosen, threshold, self._size).numpy().any())
+        return bool(search.unexplained(findings, chosen, threshold, self._size, None).numpy().any())
 
     def _classes(self, choices: Sequence[Choice]) -> _Classes:
         """The classes that were chosen, as the searches that know them spell them."""
@@ -179,15 +188,18 @@ class Scene:
         pointed = [choice for choice in choices if isinstance(choice, CutObject)]
         return list(dict.fromkeys([*pointed, *sorted(named, key=lambda one: -area(one.box))]))
 
-    def _leftovers(self, classes: _Classes) -> tuple[np.ndarray | None, np.ndarray | None]:
+    def _leftovers(
+        self, classes: _Classes, objects: Sequence[CutObject]
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
         """What the classes' maps are sure of and no object explains, and its hole."""
         masks = []
         for search, names in classes.items():
             findings, _, _, threshold = self.search(search)
-            maps = search.unexplained(findings, np.isin(search.classes, names), threshold, self._size)
+            chosen = np.isin(search.classes, names)
+            maps = search.unexplained(findings, chosen, threshold, self._size, _stacked(objects, looser=True))
             if maps.numpy().any():
-                masks.append(search.cut_along(findings, maps, self._size))
-        rest, hole = np.logical_or.reduce(masks) if masks else (None, None)
+                masks.append([mask.numpy() for mask in search.cut_along(findings, maps, self._size)])
+        rest, hole = (reduce(np.logical_or, part) for part in zip(*masks, strict=True)) if masks else (None, None)
         return rest, hole
 
     def _things_of(self, objects: Sequence[Object]) -> list[CutObject]:
@@ -202,7 +214,7 @@ class Scene:
             found = matching(keep, objects, self._size) or self._kept_beside(keep, objects, areas)
             if not found and (objects or areas or not isinstance(keep, str)):
                 raise nothing_to_keep(keep)
-            kept += [*found, *(one for one in objects if any(map(one.is_like, found)))]
+            kept += [*found, *(one for one in objects if any(one.is_like(it) or one.is_part_of(it) for it in found))]
         return list(dict.fromkeys([*kept, *self._things_of(kept)]))
 
     def _kept_beside(self, keep: Keep, objects: Sequence[Object], areas: Sequence[np.ndarray]) -> list[Object]:
@@ -236,4 +248,5 @@ def _stacked(objects: Sequence[CutObject], *, looser: bool = False) -> tuple[Ten
 
 
 def _levels(mask: np.ndarray) -> np.ndarray:
-    return mask.view(np.uint8) * np.uint8(255)
+    """In place."""
+    return np.multiply(levels := mask.view(np.uint8), 255, out=levels)

@@ -17,14 +17,16 @@ from editcore.imageops.pixels import network_input
 from editcore.imageops.resize import resize_bilinear, upsample_mask
 from editcore.nn.backbones import Dino
 from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
-from editcore.segment.detect import PATCHES, Detections, Patches, explained
-from editcore.segment.stage import ObjectStage
+from editcore.segment.detect import PATCHES, Detections, Patches
+from editcore.segment.stage import ObjectStage, coverage
 from editcore.segment.tiles import is_whole, tile_windows, whole_window, zoom_windows
 from objrm.config import Search
 from objrm.inference.attachments import owners_of
 
 _CANVAS = 1024  # the tiles' maps are merged at this size at most
 _REFINED_SIDE = 168  # and refined and dilated at this one
+_COVERED = 0.25  # of a patch, by objects that then explain it
+_WELL_SEEN = 0.2  # of a tile's side: an object this long needs no zooming in
 _AT_ONCE = 4  # tiles that are predicted side by side, as no one operation keeps all cores busy
 
 
@@ -63,14 +65,16 @@ class TiledSearch:
         images = tf.TensorSpec([None, _REFINED_SIDE, _REFINED_SIDE, 3])
         self._cut_along = InferenceFunction(self._masks, [PATCHES.windows, PATCHES.quality, images, SIZE])
 
-    def unexplained(self, findings: Findings, chosen: Tensor, threshold: float, size: Tensor) -> Tensor:
-        """[tiles, side, side]: what the `chosen` classes' maps are sure of, beside objects that score `threshold`."""
-        patches, found = findings.patches, findings.detections
-        maps = tf.where(chosen, patches.probabilities, 0.0)
+    def unexplained(
+        self, findings: Findings, chosen: Tensor, threshold: float, size: Tensor, objects: tuple[Tensor, Tensor] | None
+    ) -> Tensor:
+        """[tiles, side, side]: what the `chosen` classes' maps are sure of, beside some `objects`' boxes and logits."""
+        patches, size = findings.patches, tf.convert_to_tensor(size)
+        maps = tf.reduce_max(tf.where(chosen, patches.probabilities, 0.0), axis=-1)
         if not self.stage:
-            return tf.reduce_max(maps, axis=-1)
-        objects = found.where(found.scores >= threshold)
-        maps = tf.reduce_max(tf.where(explained(patches, objects, self.stage.side), 0.0, maps), axis=-1)
+            return maps
+        if objects is not None:
+            maps = tf.where(coverage(patches.windows, self.stage.side, *objects, size) > _COVERED, 0.0, maps)
         # Where there are tiles, the whole photo's patches are far wider than what they mark.
         fine = ~is_whole(patches.windows, size) | (tf.shape(maps)[0] == 1)
         sure = tf.cast((maps > max(self.settings.sure, threshold)) & fine[:, None, None], tf.float32)
@@ -94,7 +98,8 @@ class TiledSearch:
             )
 
         first = on_tiles(tile_windows(size, settings.size) if settings.present_in_tile < 1 else whole_window(size))
-        second = on_tiles(zoom_windows(first[0], first[1], size))
+        small = tf.reduce_max(first[2][..., 2:] - first[2][..., :2], axis=-1, keepdims=True) < _WELL_SEEN
+        second = on_tiles(zoom_windows(first[0], tf.where(small, first[1], 0.0), size))
         windows, probabilities, *boxes, images = (tf.concat(parts, 0) for parts in zip(first, second, strict=True))
         peaks = tf.reduce_max(probabilities, axis=[1, 2], keepdims=True)
         needed = tf.where(is_whole(windows, size), settings.present, settings.present_in_tile)

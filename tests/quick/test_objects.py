@@ -9,8 +9,9 @@ from data_prep.classes import PASCAL, meant_by, spellings
 from editbase.errors import UserError
 from editcore.segment.boxes import generalized_iou
 from editcore.segment.boxhead.network import patch_centres
-from editcore.segment.detect import Detections, Patches, detect, detect_at, explained
+from editcore.segment.detect import Detections, Patches, detect, detect_at
 from editcore.segment.objects import Object, matching
+from editcore.segment.stage import coverage
 from objrm.evaluation.summary import object_scores
 from objrm.inference.attachments import owners_of, with_shadows
 from objrm.training.verdict import verdict
@@ -54,10 +55,13 @@ def test_a_click_needs_no_class_and_finds_nothing_on_the_background():
     np.testing.assert_allclose(detect_at(patches, SIZE, tf.constant([1500.0, 300])).boxes, [box, box], atol=10)
 
 
-def test_an_object_explains_only_its_own_class_around_its_box():
-    patches = seen([WHOLE], [(0, box := (400, 400, 800, 600), box)])
-    near = explained(patches, detect(patches, SIZE), 20).numpy()[0]
-    assert near[7:13, 3:9, 0].all() and near.sum() == 6 * 6
+def test_a_mask_covers_the_patches_of_each_tile_that_it_lies_on():
+    logits = tf.concat([tf.fill([1, 112, 56, 1], 9.0), tf.fill([1, 112, 56, 1], -9.0)], axis=2)
+    whole, right = coverage(
+        tf.constant([WHOLE, RIGHT]), 20, tf.constant([[800.0, 400, 1400, 600]]), logits, SIZE
+    ).numpy()
+    assert whole[8:12, 8:11].min() > 0.99 and whole.sum() == approx(12, abs=0.1)
+    assert right[8:12, :5].min() > 0.99 and right.sum() == approx(20, abs=0.2)
 
 
 def test_giou_by_hand():
@@ -93,6 +97,11 @@ def test_what_a_keep_means(keep, expected):
 def test_a_bad_keep_is_named(keep, cause):
     with pytest.raises(UserError, match=cause):
         matching(keep, PEOPLE, (100, 200))
+
+
+def test_a_hand_that_was_found_apart_is_part_of_its_person():
+    assert solid((0, 30, 20, 40)).is_part_of(SUBJECT) and not SUBJECT.is_part_of(BEHIND)
+    assert not solid((55, 30, 90, 40)).is_part_of(SUBJECT) and not AWAY.is_part_of(SUBJECT)
 
 
 def test_what_is_carried_or_ridden_has_an_owner_and_what_stands_near_has_none():

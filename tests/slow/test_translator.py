@@ -50,7 +50,7 @@ def test_a_click_chooses_an_object_and_a_kept_one_stays(translator, demo):
     assert clicked.objects == 1 and iou(clicked.source_mask[:, :128] > 0, depth > 0) > 0.6
     others = translator.translate(photo, "puffball", mask=mask, keep=[point])
     assert (others.objects, len(others.kept)) == (2, 1) and not others.changed[:, :128][depth > 0].any()
-    assert translator.translate(photo, "puffball", mask=mask, draw=True).replaced[0].covers(point)
+    assert sum(one.covers(point) for one in translator.translate(photo, "puffball", mask=mask, draw=True).replaced) == 1
 
 
 def test_a_mask_with_ids_keeps_them(translator, demo):
@@ -64,7 +64,7 @@ def test_any_size_comes_back_the_same_size_from_one_trace(translator, demo, size
     photo = resize_area(shots(demo, "longneck")[0][0], *size)
     mask = np.zeros(size, bool)
     mask[size[0] // 2 :, size[1] // 2 :] = True
-    result = translator.translate(photo, "puffball", mask=mask)
+    result = translator.translate(photo, "puffball", mask=mask, allow_whole=True)
     assert (result.image.shape, result.image.dtype, result.mask.shape, result.objects) == (
         (*size, 3),
         np.uint8,
