@@ -1,7 +1,8 @@
-"""The object stage beside two peers, on the val photos that removal is measured on.
+"""The object stage beside two peers, and `--like`, on the val photos that removal is measured on.
 
 python -m benchmarks.objects detector --data coco --json detr.json    # for eval_tf.py --removal --masks
 python -m benchmarks.objects clicks --data coco [--sam-photos N]
+python -m benchmarks.objects like --data coco --examples DIR          # with a folder of photos for each class
 """
 
 import json
@@ -21,6 +22,7 @@ from editbase.cli import Parser, count, run_command
 from editbase.files import atomic_path
 from editbase.tables import table
 from objrm.evaluation.protocol import listed_photos, object_masks
+from objrm.evaluation.summary import describe_removal
 
 _SMALLEST = 0.01  # of a photo, for an object to be clicked
 
@@ -69,6 +71,11 @@ def clicks(records: list[Record], sam_photos: int) -> None:
     print(table(["", "photos", "clicks", "mean IoU", "first click, s", "later ones, s"], rows))
 
 
+def like(records: list[Record], examples: Path) -> None:
+    """Each class's masks, from its folder of `examples`."""
+    print(describe_removal(isolated("ours.objects.like", records, sorted(filter(Path.is_dir, examples.iterdir())))))
+
+
 def _clicked(record: Record) -> Clicked:
     size = photo_size(record.path)
     truths = [m for name in sorted(record.labels) for m in object_masks(record, name, *size) if m.mean() > _SMALLEST]
@@ -78,16 +85,19 @@ def _clicked(record: Record) -> Clicked:
 
 def main() -> None:
     parser = Parser(prog="benchmarks.objects", description=__doc__)
-    parser.add_argument("what", choices=("detector", "clicks"))
+    parser.add_argument("what", choices=("detector", "clicks", "like"))
     parser.add_argument("--data", required=True, metavar="DIR", help="in COCO's layout, with masks in val")
     parser.add_argument("--limit", type=count, metavar="N", help="photos (default: all)")
     parser.add_argument("--json", type=Path, default=Path("detr.json"), metavar="FILE")
     parser.add_argument("--sam-photos", type=count, default=20, metavar="N", help="it takes seconds for each")
+    parser.add_argument("--examples", type=Path, default=Path("examples"), metavar="DIR")
     flags = parser.parse_args()
 
     def work() -> None:
         records = in_hash_order(listed_photos(dataset := read_dataset(flags.data), "val"))[: flags.limit]
-        return detector(dataset, records, flags.json) if flags.what == "detector" else clicks(records, flags.sam_photos)
+        if flags.what == "detector":
+            return detector(dataset, records, flags.json)
+        return clicks(records, flags.sam_photos) if flags.what == "clicks" else like(records, flags.examples)
 
     run_command(work)
 

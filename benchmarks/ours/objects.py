@@ -1,4 +1,4 @@
-"""Clicks and boxes, through what users call."""
+"""Clicks, boxes and examples, through what users call."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +9,10 @@ import numpy as np
 import objrm
 from benchmarks.scoring import clicked
 from data_prep.images import read_photo
-from data_prep.records import Box, Instance
+from data_prep.records import Box, Instance, Record
 from editcore.segment.sources import GrabCutMasks
+from objrm.evaluation.summary import summarise
+from objrm.evaluation.trials import mask_trial
 
 
 def clicks(photos: Sequence[Any]) -> list[tuple[list[float], ...]]:
@@ -28,3 +30,12 @@ def cut(photos: Sequence[Path], found: Sequence[Sequence[tuple[str, float, Box]]
         [source.instance_map(photo, [Instance(name, box)]) > 0 for name, _, box in objects]
         for photo, objects in zip(pixels, found, strict=True)
     ]
+
+
+def like(records: Sequence[Record], folders: Sequence[Path]) -> dict[str, Any]:
+    remover, trials = objrm.Remover.load(), []
+    for folder in folders:
+        for record in (record for record in records if folder.name in record.labels):
+            result = remover.remove(read_photo(record.path).pixels, like=folder, draw=True)
+            trials.append(mask_trial(record, folder.name, result, [one.mask > 0 for one in result.objects]))
+    return summarise(trials) | {"photos": len(records), "distance": "", "judge": None}

@@ -1,7 +1,7 @@
 """Remove each class from each photo that shows it, compare with the human masks, and ask the judge."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -60,20 +60,13 @@ class TrialRunner:
         fidelity = fidelity_to(photo, self._perceptual) if names and self._perceptual else None
         plain = self._plain.look(photo) if names and self._plain else None
         for name in names:
-            (result, removed), truth = remove(name), record.mask(name, *size) if record.has_masks(name) else None
-            trial = Trial(
-                name,
-                *self._verdicts(record, name, result),
-                area=float(np.mean(result.object_mask > 0)),
-                changed_area=float(np.mean(result.mask > 0)),
-                overlap=None if truth is None else overlap(result.object_mask, truth),
-                fidelity=fidelity(result.image) if fidelity and result.mask.any() else {},
-                changed_overlap=None if truth is None else overlap(result.mask, truth),
-                objects=object_scores(object_masks(record, name, *size), result.mask > 0, removed),
-            )
-            self._trials.append(trial)
-            if plain and truth is not None:
-                self._plain_overlaps[name].append(overlap(plain.remove(name, draw=True).object_mask, truth))
+            result, removed = remove(name)
+            measured = fidelity(result.image) if fidelity and result.mask.any() else {}
+            trial = replace(mask_trial(record, name, result, removed), fidelity=measured)
+            self._trials.append(trial := self._with_verdicts(trial, record, result))
+            if plain and record.has_masks(name):
+                mask = plain.remove(name, draw=True).object_mask
+                self._plain_overlaps[name].append(overlap(mask, record.mask(name, *size)))
             if len(self._trials) <= _SHOWN:
                 word = [] if trial.gone is None else ["gone" if trial.gone else "seen"]
                 self.pictures += [captioned(photo, [name]), captioned(result.image, word)]
@@ -97,14 +90,16 @@ class TrialRunner:
         }
         return result | summarise(self._trials) | ({} if outside else {"untouched": self._untouched()})
 
-    def _verdicts(self, record: Record, name: str, result: Removal) -> tuple[bool | None, bool | None, int, int]:
-        """The judge's part of a `Trial`."""
+    def _with_verdicts(self, trial: Trial, record: Record, result: Removal) -> Trial:
         if not self._judge:
-            return None, None, 0, 0
-        before, target = self._logits[-1] > 0, self._judged.index(name)
+            return trial
+        before, target = self._logits[-1] > 0, self._judged.index(trial.name)
         after = self._judge(result.image)[self._places] > 0 if result.mask.any() else before
-        others = np.array([other in record.labels and other != name for other in self._judged])
-        return bool(before[target]), not after[target], int(others.sum()), int((others & before & ~after).sum())
+        others = np.array([other in record.labels and other != trial.name for other in self._judged])
+        lost = int((others & before & ~after).sum())
+        return replace(
+            trial, detected=bool(before[target]), gone=not after[target], others=int(others.sum()), lost=lost
+        )
 
     def _removal_from(self, record: Record, photo: np.ndarray) -> Callable[[str], tuple[Removal, list[np.ndarray]]]:
         """From a class to its removal, and the masks of the single objects that went."""
@@ -132,6 +127,24 @@ class TrialRunner:
             "no_class": float(1 - found[empty].any(axis=1).mean()) if empty.any() else None,
             "no_class_photos": int(empty.sum()),
         }
+
+
+def mask_trial(record: Record, name: str, result: Removal, removed: Sequence[np.ndarray]) -> Trial:
+    """The part that needs no judge and no fill. `removed` has the masks of the single objects that went."""
+    truth = record.mask(name, *result.mask.shape) if record.has_masks(name) else None
+    return Trial(
+        name,
+        detected=None,
+        gone=None,
+        others=0,
+        lost=0,
+        area=float(np.mean(result.object_mask > 0)),
+        changed_area=float(np.mean(result.mask > 0)),
+        overlap=None if truth is None else overlap(result.object_mask, truth),
+        fidelity={},
+        changed_overlap=None if truth is None else overlap(result.mask, truth),
+        objects=object_scores(object_masks(record, name, *result.mask.shape), result.mask > 0, removed),
+    )
 
 
 def _components(mask: np.ndarray) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ def fill():
         [tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)],
         autograph=False,
     )
-    return lambda photo, hole: inpainter(photo, hole)[0].numpy()
+    return lambda photo, hole: inpainter(photo, hole).numpy()
 
 
 @pytest.fixture

@@ -33,11 +33,10 @@ def differ(first, second):
 
 @pytest.mark.parametrize(("task", "default", "other"), [("translate", "best", "latest"), ("remove", "latest", "best")])
 def test_checkpoint_chooses_the_weights_and_format_the_file(released, task, default, other):
-    """The default checkpoint is spoiled, so only the other gives what the release did."""
+    """The default checkpoint is spoiled, so only the other gives what both did."""
+    expected = edited(released, line := COMMANDS[task].partition(" --box")[0])
     spoiled = Path("runs", task, "checkpoints", f"{default}.safetensors")
     save_file({name: np.zeros_like(array) for name, array in load_file(spoiled).items()}, spoiled, {"step": "1"})
-    line = COMMANDS[task].partition(" --box")[0]
-    expected = read_photo(Path("expected", task, "output", PHOTO.name)).pixels
     assert differ(edited(released, line), expected)
     assert not differ(edited(released, f"{line} --checkpoint {other} --format webp", "webp"), expected)
 

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 
+from instamask.masks.sources import CosegMasks
 from train_tf import TASKS
 
 ARCHIVE = Path(__file__).parents[1] / "reference" / "format-1.tar.xz"
@@ -27,8 +28,9 @@ def test_every_task_of_the_release_has_a_run():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_run_computes_what_it_did(released, name):
+def test_a_run_computes_what_it_did(released, name, monkeypatch):
     """The stored networks must. What surrounds them is free to improve: the objects' outlines, and the fill."""
+    monkeypatch.setattr(CosegMasks, "finds_objects", False)
     released(COMMANDS[name]["use"].format(run=f"runs/{name}", out="output"))
     expected, photo = Path("expected", name, "output"), np.asarray(Image.open("demo/val/demo-val-000.png"), int)
     files = sorted(expected.rglob("*.*"))
@@ -45,12 +47,15 @@ def test_a_run_computes_what_it_did(released, name):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_run_resumes_as_it_would_have_and_exports(released, name):
+def test_a_run_resumes_as_it_would_have_and_exports(released, name, monkeypatch):
     run, expected, steps = Path("runs", name), Path("expected", name), COMMANDS[name]["steps"]
     tolerance = 0.1 if name == "translate" else 0.01  # its backgrounds are filled anew
+    exported = "saved_model/1/saved_model.pb" if name.startswith(("translate", "remove")) else "weights.safetensors"
+    if name in ("translate", "remove"):  # test_options.py exports these two, which takes a minute each
+        monkeypatch.setattr(f"{TASKS[name][1]}.export_saved_model", lambda *_: None)
+        exported = "report.html"
     (run / "weights.safetensors").unlink(missing_ok=True)
     assert f"from step {steps}." in released(f"{COMMANDS[name]['train']} --run {run} --steps {steps + 2}")
-    exported = "saved_model/1/saved_model.pb" if name.startswith(("translate", "remove")) else "weights.safetensors"
     assert (run / exported).is_file()
 
     before, after = (
