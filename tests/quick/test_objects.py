@@ -40,7 +40,7 @@ def test_touching_objects_are_told_apart_and_a_partial_map_finds_the_whole():
     first, second = (200, 200, 600, 800), (600, 300, 1000, 800)
     found = detect(seen([WHOLE], [(0, first, first), (0, second, (600, 550, 1000, 800))]), SIZE)
     np.testing.assert_allclose(found.boxes, [first, second], atol=15)
-    assert found.scores.numpy() == approx([1, 0.5**0.5], abs=0.02) and not found.labels.numpy().any()
+    assert found.scores.numpy() == approx([1, (0.5**0.5) ** (1 - 0.4)], abs=0.02) and not found.labels.numpy().any()
 
 
 def test_an_object_across_tiles_is_found_once_and_whole():

@@ -6,18 +6,17 @@ import tensorflow as tf
 
 from editcore.inpaint.inpainter import load_inpainter
 from editcore.inpaint.task import prepare
+from editcore.nn.graphs import MASK, PHOTO, InferenceFunction
 from editcore.run import Run
 from editcore.training.loop import Trainer
 
 
 @pytest.fixture(scope="module")
 def fill():
-    inpainter = tf.function(
-        load_inpainter().fill,
-        [tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)],
-        autograph=False,
-    )
-    return lambda photo, hole: inpainter(photo, hole).numpy()
+    """As the editors do it, with a rim around the mask."""
+    inpainter = load_inpainter()
+    traced = InferenceFunction(lambda photo, mask: inpainter.fill(photo, inpainter.grow(mask)), [PHOTO, MASK])
+    return lambda photo, mask: traced(photo, mask).numpy()
 
 
 @pytest.fixture

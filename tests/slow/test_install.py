@@ -32,7 +32,7 @@ def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
     run(*uv, "venv", "--python", os.environ.get("SCENEEDIT_WHEEL_PYTHON", sys.executable), "clean")
     run(*uv, "pip", "install", "--python", "clean", *tmp_path.glob("*.whl"))
 
-    (site,) = {folder.resolve() for folder in tmp_path.glob("clean/**/site-packages")}
+    site = Path(run(commands / "python", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").stdout.strip())
     for package in ("data_prep", "editbase", "editcore", "instamask", "objrm"):
         files = (file for file in (ROOT / package).rglob("*.*") if file.suffix != ".pyc")
         assert [file for file in files if not (site / file.relative_to(ROOT)).is_file()] == []
