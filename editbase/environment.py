@@ -5,15 +5,22 @@ import importlib
 import logging
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
+_IMPORTING = threading.Lock()
+
 
 def load_tensorflow() -> None:
     """Call before the first import of anything that uses TensorFlow. The user's own settings win."""
-    if "tensorflow" in sys.modules:
-        return
+    with _IMPORTING:  # two threads that import it at once can deadlock
+        if "tensorflow" not in sys.modules:
+            _import_tensorflow()
+
+
+def _import_tensorflow() -> None:
     # TensorFlow leaves oneDNN off on processors without AVX-512, where it is still the faster choice.
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
