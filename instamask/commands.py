@@ -16,7 +16,7 @@ from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD
 from editcore.segment.grabcut.config import SHIPPED_GRABCUT
 from editcore.serving.batch import Edit, Edited, Request, run_batch
 from editcore.serving.paths import output_names
-from editcore.serving.plan import plan_batch
+from editcore.serving.plan import BatchOptions, plan_batch
 from instamask.config import TranslateConfig
 from instamask.masks.sources import mask_source
 
@@ -49,7 +49,7 @@ def masks(flags: Namespace) -> None:
 def translate(flags: Namespace) -> int:
     run = _checked_run(flags)
     run.config(TranslateConfig).class_number(flags.to)
-    plan = plan_batch(flags, _model_files(run, flags))
+    plan = plan_batch(BatchOptions.of(vars(flags)), _model_files(run, flags))
     if len(plan.jobs) > 1 and (flags.box or flags.at or not all(mask.is_dir() for mask in flags.mask or ())):
         raise UserError(f"There are {len(plan.jobs)} photos: give --mask a folder with a mask for each, or nothing.")
     return run_batch(plan, lambda: _translation(run, flags))

@@ -11,7 +11,7 @@ from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD
 from editcore.segment.coseg.config import SHIPPED_COSEG
 from editcore.segment.grabcut.config import SHIPPED_GRABCUT
 from editcore.serving.batch import Edit, Edited, Request, run_batch
-from editcore.serving.plan import plan_batch
+from editcore.serving.plan import BatchOptions, plan_batch
 from objrm.config import SHIPPED, RemoveConfig, example_photos, model_config, require_classes
 
 
@@ -22,7 +22,7 @@ def remove(flags: Namespace) -> int:
     run = Run(flags.run) if flags.run else None
     model = [run.config_file, run.trained(flags.checkpoint)] if run else []
     model += [SHIPPED, SHIPPED_BOX_HEAD, SHIPPED_GRABCUT, SHIPPED_COSEG, inpainter_weights(flags.inpainter)]
-    return run_batch(plan_batch(flags, model), lambda: _removal(flags))
+    return run_batch(plan_batch(BatchOptions.of(vars(flags)), model), lambda: _removal(flags))
 
 
 def _removal(flags: Namespace) -> Edit:

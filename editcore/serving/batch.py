@@ -5,7 +5,6 @@ import math
 import os
 import sys
 import threading
-from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -34,7 +33,7 @@ from editbase.cli import on_interrupt
 from editbase.environment import release_freed_memory
 from editbase.errors import UserError
 from editbase.parallel import ordered_map
-from editcore.serving.plan import Job, Plan
+from editcore.serving.plan import BatchOptions, Job, Plan
 
 _MAX_AT_ONCE = 4
 _LARGE = 4_000_000  # pixels; only one such photo is in memory at a time
@@ -121,18 +120,18 @@ def _edit_files(plan: Plan, edit: Edit, stop: threading.Event) -> Iterator[Outco
 
 
 def _edit_file(plan: Plan, job: Job, edit: Edit) -> dict[str, Any]:
-    flags, identity = plan.flags, job.identity(plan.settings)
-    mask = _read_masks(job, flags) if flags.mask else None
-    dilated = mask is not None and not flags.invert_mask and all(map(is_dilated, job.masks))
+    options, identity = plan.options, job.identity(plan.settings)
+    mask = _read_masks(job, options) if options.mask else None
+    dilated = mask is not None and not options.invert_mask and all(map(is_dilated, job.masks))
     photo = read_photo(job.photo).concealed()
-    if flags.keep_metadata:
+    if options.keep_metadata:
         with opened(job.photo) as image:
             photo = replace(photo, exif=kept_exif(image))
     pixels, changed, report, opaque = edit(Request(photo.pixels, mask, dilated))
     box = bounding_box(changed) if changed.any() else None
-    photo = Photo(pixels, profile=photo.profile) if flags.preview else photo.edited(pixels, changed, opaque)
+    photo = Photo(pixels, profile=photo.profile) if options.preview else photo.edited(pixels, changed, opaque)
     with plan.journal.writing(job.output, identity) as draft:
-        if box or flags.preview:
+        if box or options.preview:
             write_photo(draft, photo)
         else:
             write_unchanged(draft, photo, job.photo)
@@ -143,15 +142,15 @@ def _edit_file(plan: Plan, job: Job, edit: Edit) -> dict[str, Any]:
     return {"photo": str(job.photo), "output": str(job.output), "changed_share": share, "changed_box": box} | report
 
 
-def _read_masks(job: Job, flags: Namespace) -> np.ndarray:
+def _read_masks(job: Job, options: BatchOptions) -> np.ndarray:
     if not job.masks:
-        raise UserError(f"{', '.join(map(str, flags.mask))} has no mask named {job.photo.stem}.png.")
-    header, masks = read_header(job.photo), [read_mask(file, invert=flags.invert_mask) for file in job.masks]
+        raise UserError(f"{', '.join(map(str, options.mask or ()))} has no mask named {job.photo.stem}.png.")
+    header, masks = read_header(job.photo), [read_mask(file, invert=options.invert_mask) for file in job.masks]
     try:
         # One that was drawn on the photo as it is stored, lying on its side, is turned with it.
         turned = (apply_orientation(mask, orientation_between(mask.shape, header) or 1) for mask in masks)
         union = mask_union([scale_mask(mask, header.size) for mask in turned])
-        if not flags.allow_whole_mask:
+        if not options.allow_whole_mask:
             require_part(union)
     except UserError as error:
         raise UserError(f"{', '.join(map(str, job.masks))} for {job.photo}: {error}") from error
@@ -166,6 +165,6 @@ def _print_count(plan: Plan, outcomes: Sequence[Outcome]) -> None:
     edited = sum(bool(outcome.report.get("changed_box")) for outcome in outcomes)
     lines = [f"skipped ({reason}): {', '.join(map(str, paths))}" for reason, paths in skipped.items()]
     untouched = len(outcomes) - edited - len(errors)
-    done = "previewed" if plan.flags.preview else "edited"
+    done = "previewed" if plan.options.preview else "edited"
     count = f"{edited} {done}, {untouched} nothing found, {len(plan.skipped)} skipped, {len(errors)} failed."
     print(*lines, *errors, count, sep="\n", file=sys.stderr)

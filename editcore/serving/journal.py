@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from editbase.cache import file_digest
 from editbase.files import atomic_path
 
 _NAME = ".sceneedit.jsonl"
@@ -20,10 +21,7 @@ def fingerprint(value: Any) -> str:
 
 
 def _content(path: Path) -> Any:
-    if path.is_dir():
-        return {entry.name: entry for entry in path.iterdir()}
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return {entry.name: entry for entry in path.iterdir()} if path.is_dir() else file_digest(path)
 
 
 class Journal:

@@ -19,7 +19,7 @@ from editbase.files import folder_name
 from editcore.serving.batch import Edited, run_batch
 from editcore.serving.flags import add_choosing_flags, add_editing_flags
 from editcore.serving.paths import output_names
-from editcore.serving.plan import plan_batch
+from editcore.serving.plan import BatchOptions, plan_batch
 
 CAT = skimage.data.chelsea()[100:164, 100:196]
 A, B = np.zeros((2, 64, 96), bool)
@@ -59,7 +59,7 @@ def batch(tmp_path, monkeypatch, capsys):
     parser.add_argument("--overwrite", action="store_true")
 
     def run(line, edit=invert):
-        status = run_batch(plan_batch(parser.parse_args(line.split()), [model]), lambda: edit)
+        status = run_batch(plan_batch(BatchOptions.of(vars(parser.parse_args(line.split()))), [model]), lambda: edit)
         out, err = capsys.readouterr()
         assert status == ("error: " in err)
         return [json.loads(line) for line in out.splitlines()], err
@@ -229,3 +229,9 @@ def test_another_edits_output_is_not_taken_for_this_ones(batch, other):
         save(other, B, format="PNG")
     with pytest.raises(UserError, match="--overwrite"):
         batch(line)
+
+
+def test_a_batch_needs_no_command_line(tmp_path):
+    save(tmp_path / "in/cat.png")
+    assert run_batch(plan_batch(BatchOptions([tmp_path / "in"], tmp_path / "out")), lambda: invert) == 0
+    assert changed(tmp_path / "out/cat.png").all()
