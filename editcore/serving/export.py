@@ -13,6 +13,7 @@ from tensorflow import Tensor
 
 from data_prep.geometry import resize_area
 from editbase.files import atomic_path
+from editcore.nn.graphs import PHOTO
 from editcore.nn.kernels import use_kernels
 from editcore.nn.pretrained import licence_notice
 from editcore.serving.decoding import decode_photo
@@ -100,7 +101,7 @@ def run_saved_model(folder: Path, requests: Sequence[tuple[str, Arrays]]) -> lis
 
 def edit_batch(edit: Callable[..., tuple[Tensor, Tensor]], *batches: Tensor) -> Arrays:
     """A signature's outputs, from a function that gives one photo's edit and mask."""
-    specs = (tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.uint8))
+    specs = (PHOTO, tf.TensorSpec([None, None], tf.uint8))
     photos, masks = tf.map_fn(lambda parts: edit(*parts), batches, fn_output_signature=specs, parallel_iterations=1)
     return {"photos": photos, "masks": masks}
 

@@ -17,14 +17,14 @@ from editcore.imageops.pixels import composite, denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic, resize_nearest, upsample_mask
 from editcore.imageops.sparse import LazyUpsample, Points, repaint
 from editcore.inpaint.inpainter import Inpainter, load_inpainter
-from editcore.nn.graphs import InferenceFunction
+from editcore.nn.graphs import PHOTO, InferenceFunction
 from instamask.config import TranslateConfig
 from instamask.inference.frames import Frame
 from instamask.networks.generators import Pair
 
 _SPECK = 6  # a piece this many times smaller than the largest is a speck
 _SIGNATURE = [
-    tf.TensorSpec([None, None, 3], tf.uint8),
+    PHOTO,
     tf.TensorSpec([None, None], tf.int32),
     tf.TensorSpec([], tf.int32),
 ]
