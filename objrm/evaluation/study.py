@@ -1,10 +1,12 @@
 """The human study of Shetty's section 4: a blinded page for judges, and the scoring of their answers."""
 
 import hashlib
+import math
 import random
 import secrets
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, StrictBool, ValidationError
@@ -31,11 +33,16 @@ def write_study(folders: Sequence[Path], name: str, count: int, seed: int, out: 
     if not stems:
         raise UserError("No photo has an edit in every one of the folders.")
     chosen = random.Random(seed).sample(stems, min(count, len(stems)))
-    items = {secrets.token_hex(8): {"model": model, "photo": stem} for model in edits for stem in chosen}
-    pictures = {label: _picture(edits[item["model"]][item["photo"]]) for label, item in sorted(items.items())}
-    study = hashlib.sha256("".join(pictures).encode()).hexdigest()[:16]
+    items: dict[str, dict[str, str]] = {}
+    photos = []
+    for stem in chosen:
+        labels = [secrets.token_hex(8) for _ in edits]
+        items |= {label: {"model": model, "photo": stem} for label, model in zip(labels, edits, strict=True)}
+        pictures = _pictures([files[stem] for files in edits.values()])
+        photos.append(dict(sorted(zip(labels, pictures, strict=True))))
+    study = hashlib.sha256("".join(sorted(items)).encode()).hexdigest()[:16]
     with atomic_path(page) as draft:
-        text = render("objrm.evaluation", "study.html.jinja", study=study, name=name, pictures=pictures)
+        text = render("objrm.evaluation", "study.html.jinja", study=study, name=name, photos=photos)
         draft.write_text(text, encoding="utf-8")
         write_result(key, {"study": study, "class": name, "items": items})
     return page, key
@@ -48,10 +55,16 @@ def _by_stem(folder: Path) -> dict[str, Path]:
     return by_stem
 
 
-def _picture(file: Path) -> str:
-    """All in one format, with no name and no metadata."""
-    pixels = read_photo(file).pixels
-    return data_url(resize_area(pixels, *scaled_size(pixels, min(_LONGEST / max(pixels.shape[:2]), 1))))
+def _pictures(files: Sequence[Path]) -> list[str]:
+    """One photo's versions, with nothing to tell them apart by: one format, no metadata, and one size.
+
+    They take the shape of the largest, and the resolution of the smallest.
+    """
+    versions = [read_photo(file).pixels for file in files]
+    largest = max(versions, key=lambda pixels: pixels.size)
+    scale = math.sqrt(min(pixels.size for pixels in versions) / largest.size)
+    size = scaled_size(largest, min(scale, _LONGEST / max(largest.shape[:2])))
+    return [data_url(resize_area(pixels, *size)) for pixels in versions]
 
 
 class Answers(BaseModel):
@@ -83,6 +96,16 @@ def score_study(key_file: Path, files: Sequence[Path]) -> Result:
         for model, photos in votes.items()
     }
     return {"class": key["class"], "judges": len(judges), "models": models}
+
+
+def require_score_file(file: Path) -> None:
+    """A score may replace only an earlier score. Answers, damaged ones too, and keys cannot be made again."""
+    if not file.exists() or not file.stat().st_size:
+        return
+    with suppress(UserError):
+        if read_result(file).keys() == {"class", "judges", "models"}:
+            return
+    raise UserError(f"{file} is not an earlier score, and would be replaced: give --json another file.")
 
 
 def describe_study(result: Result) -> str:
