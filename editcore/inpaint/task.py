@@ -116,8 +116,9 @@ class InpaintTask(Task):
             filled = self._ema(image, hole, StatelessRng(0).normal(hole.shape))
             distances.append(float(perceptual_distance(self._vgg(filled), self._vgg(image))))
             columns.append([quantize(denormalize(picture))[0].numpy() for picture in (image * (1 - hole), filled)])
-        distance = float(np.mean(distances))
-        return Evaluation({"perceptual": distance}, distance, contact_sheet(list(zip(*columns[:8], strict=True)), 192))
+        distance, sheet = float(np.mean(distances)), contact_sheet(list(zip(*columns[:8], strict=True)), 192)
+        rows = ["With a hole", "Filled"]
+        return Evaluation({"perceptual": distance}, distance, sheet, sheet_rows=rows, scored_by=["perceptual"])
 
     def export(self, run: Run) -> None:
         export_network(run, "inpainter", InpaintConfig, InpaintNetwork)

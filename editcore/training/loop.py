@@ -173,12 +173,12 @@ class Trainer:
     def _evaluate(self) -> Evaluation:
         result, best = self.task.evaluate(), self._run.checkpoint("best")
         metadata = {"step": str(self._step), "score": repr(result.score)}
+        self._logger.show(self._step, result.sheet)  # first, so that a best checkpoint always has its sheet
         if not best.exists() or self._rank(metadata) <= self._rank(read_metadata(best)):
             save_variables(best, self.train_step.weights(), metadata)
-        self._logger.show(self._step, result.sheet)
         held_out = {f"held_out/{name}": value for name, value in result.metrics.items()}
         self._logger.write(self._step, held_out | {"score": result.score})
-        write_report(self._run, self._run.step("best"), result.edits, result.verdict)
+        write_report(self._run, self._run.step("best"), result)
         self._verdict = result.verdict
         return result
 

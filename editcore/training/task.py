@@ -97,6 +97,10 @@ class Evaluation:
     edits: Sequence[ExampleEdit] = field(default=(), repr=False)
     verdict: str = ""
     """In plain words, how far the model can be trusted."""
+    sheet_rows: Sequence[str] = ()
+    """What each row of the sheet shows."""
+    scored_by: Sequence[str] = ()
+    """The metrics, all of one kind, whose mean the score follows. The report quotes that mean."""
 
 
 class Task(Protocol):

@@ -99,7 +99,7 @@ class TranslateTask(Task):
 
     def evaluate(self) -> Evaluation:
         metrics: dict[str, float] = {}
-        kids, rows, edits = [], [], []
+        kids, rows, labels, edits = [], [], [], []
         for to in (1, 0):
             before, after, masks, ious = [], [], [], []
             for photo, objects, crop in self._held_out[1 - to].photos:
@@ -117,7 +117,10 @@ class TranslateTask(Task):
             name = self._config.classes[to]
             metrics |= {f"kid_x100_to_{name}": kids[-1], f"mask_iou_to_{name}": float(np.mean(ious))}
             rows += [before[:9], after[:9], masks[:9]]
-        return Evaluation(metrics, float(np.mean(kids)), contact_sheet(rows), edits)
+            labels += ["Photo", f"To {name}", "New mask"]
+        scored_by = [key for key in metrics if key.startswith("kid_")]
+        sheet = contact_sheet(rows)
+        return Evaluation(metrics, float(np.mean(kids)), sheet, edits, sheet_rows=labels, scored_by=scored_by)
 
     def export(self, run: Run) -> None:
         export_saved_model(Translator.load(run.folder), run.saved_model)

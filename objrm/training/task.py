@@ -75,7 +75,8 @@ class RemoveTask(Task):
         columns = [[captioned(edit.before, [edit.caption]), edit.mask / 255, edit.after] for edit in edits]
         sheet = contact_sheet(list(zip(*columns, strict=True)), 192)
         word = verdict(scores > 0, photos.labels > 0, classes, [bool(edit.mask.any()) for edit in edits])
-        return Evaluation(metrics, 1 - metrics.get("map", 0.0), sheet, edits, word)
+        score, rows = 1 - metrics.get("map", 0.0), ["Photo", "Mask", "Removed"]
+        return Evaluation(metrics, score, sheet, edits, word, sheet_rows=rows, scored_by=["map"])
 
     def _edit(self, number: int, target: int) -> ExampleEdit:
         photo, name = read_photo(self._held_out.paths[number]).pixels, self._config.classes[target]

@@ -101,8 +101,8 @@ class BoxHeadTask(Task):
             ious.append(float(box_losses(predicted, {key: maps[None] for key, maps in sample.items()})["iou"]))
             if number < _SHOWN:
                 pictures.append(_drawn(record, predicted.boxes[0].numpy()[sample["covers"] > 0.5]))
-        iou = float(np.mean(ious))
-        return Evaluation({"iou": iou}, -iou, contact_sheet([pictures], 224))
+        iou, sheet = float(np.mean(ious)), contact_sheet([pictures], 224)
+        return Evaluation({"iou": iou}, -iou, sheet, sheet_rows=["Predicted boxes"], scored_by=["iou"])
 
     def export(self, run: Run) -> None:
         export_network(run, "head", BoxHeadConfig, BoxHead)

@@ -181,7 +181,8 @@ class CosegTask(Task):
             ious.append(float(soft_iou(mask, *targets(layers, mask.shape[1]))))
             columns.append([sample["layers"][..., :3], mask[0, ..., 0].numpy(), sample["layers"][..., 3] / 255])
         iou, shown = float(np.mean(ious)), columns[:: -(-len(columns) // 10)]
-        return Evaluation({"iou": iou}, -iou, contact_sheet(list(zip(*shown, strict=True))))
+        sheet, rows = contact_sheet(list(zip(*shown, strict=True))), ["Photo", "Predicted mask", "True mask"]
+        return Evaluation({"iou": iou}, -iou, sheet, sheet_rows=rows, scored_by=["iou"])
 
     def export(self, run: Run) -> None:
         export_network(run, "network", CosegConfig, make_network)

@@ -123,7 +123,8 @@ class GrabCutTask(Task):
             ious.append(float(soft_iou(mask, *targets(layers[None], mask.shape[1]))))
             columns.append([layers[..., :3], mask[0, ..., 0].numpy(), layers[..., 3] / 255])
         iou = float(np.mean(ious))
-        return Evaluation({"iou": iou}, -iou, contact_sheet(list(zip(*columns[:10], strict=True))))
+        sheet, rows = contact_sheet(list(zip(*columns[:10], strict=True))), ["Crop", "Predicted mask", "True mask"]
+        return Evaluation({"iou": iou}, -iou, sheet, sheet_rows=rows, scored_by=["iou"])
 
     def export(self, run: Run) -> None:
         export_network(run, "head", GrabCutConfig, make_head)

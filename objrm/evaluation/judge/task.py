@@ -67,7 +67,8 @@ class JudgeTask(Task):
             for record, scores in zip(self._held_out[:8], logits, strict=False)
         ]
         metrics = label_scores(logits, labels) | {"cross_entropy": entropy}
-        return Evaluation(metrics, entropy, contact_sheet([pictures], 160))
+        sheet = contact_sheet([pictures], 160)
+        return Evaluation(metrics, entropy, sheet, sheet_rows=["Classes found"], scored_by=["cross_entropy"])
 
     def export(self, run: Run) -> None:
         export_network(run, "head", JudgeConfig, JudgeHead)
