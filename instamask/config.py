@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model
 from data_prep.check import require_photos
 from data_prep.records import Dataset
 from editbase.errors import UserError, unknown
-from editcore.config import Adam, RunConfig, Settings
+from editcore.config import Adam, MergedDataConfig, Settings
 from editcore.segment.coseg import GROUP
 from instamask.masks import Supervision
 from instamask.masks.sources import mask_source
@@ -118,9 +118,9 @@ class LossWeights(Settings):
     partner_features: NonNegativeFloat = 12.0
 
 
-class TranslateConfig(RunConfig):
+class TranslateConfig(MergedDataConfig):
     BRANCHES: ClassVar = 2  # the directions
-    PATHS: ClassVar = ("data", "mask_run")
+    PATHS: ClassVar = (*MergedDataConfig.PATHS, "mask_run")
 
     task: Literal["translate"] = "translate"
     batch_size: PositiveInt = 8
@@ -143,6 +143,8 @@ class TranslateConfig(RunConfig):
     """Smaller objects, in pixels along their longer side, are not trained on. They are still edited."""
     exemplar_share: float = Field(default=0.65, gt=0, le=1)
     """Of a class's whole, unoccluded objects, the most typical share is what translations should look like."""
+    isolated_share: float = Field(default=0, ge=0, le=1)
+    """Of a batch, the share that the discriminators see over a random colour, so that painted scenery earns nothing."""
     identity_share: float = Field(default=0.5, gt=0, le=1)
     """Of a batch, the share that the identity losses are taken on."""
     feature_decay: float = Field(default=0.99, ge=0, lt=1)

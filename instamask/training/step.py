@@ -15,7 +15,7 @@ from editcore.nn.randomness import StatelessRng
 from editcore.training.task import Batch, Losses, MovingAverage
 from instamask.config import TranslateConfig
 from instamask.networks.discriminators import Discriminator, PatchOutput, channel_means
-from instamask.networks.generators import Pair, generator_pair
+from instamask.networks.generators import Pair, dilate_slightly, generator_pair
 from instamask.training import losses
 from instamask.training.augment import DiffAugment
 
@@ -57,8 +57,11 @@ class TranslationStep:
         for to in (0, 1):
             source, partner = (Scenes.unpack(batch[key][:, to]) for key in ("source", "partner"))
             colours, mask, reconstruction = self._translate(to, source, partner)
-            fake = self._composited(colours, mask, self._backgrounds(source, partner, step))
-            adversarial, statistics = self.adversarial(to, (partner.image, partner.mask), (fake, mask), random)
+            real, background = partner.image, self._backgrounds(source, partner, step)
+            if self._config.isolated_share:
+                real, background = self._isolated(partner, background, random)
+            fake = self._composited(colours, mask, background)
+            adversarial, statistics = self.adversarial(to, (real, partner.mask), (fake, mask), random)
             observed |= statistics
             for name, value in (reconstruction | adversarial).items():
                 if weights.get(name) != 0:  # what nothing uses is pruned from the graph
@@ -99,6 +102,14 @@ class TranslationStep:
         polishing = tf.logical_and(step >= self._config.schedule_steps, self._config.polish_steps > 0)
         swapped = polishing & (tf.range(source.image.shape[0]) % 2 == 0)
         return tf.where(swapped[:, None, None, None], partner.background, source.background)
+
+    def _isolated(self, partner: Scenes, backgrounds: Tensor, random: StatelessRng) -> tuple[Tensor, Tensor]:
+        """The real images and the translations' backgrounds, with one random colour behind both in the last ones."""
+        count = backgrounds.shape[0]
+        isolated = (tf.range(count) >= count - math.ceil(count * self._config.isolated_share))[:, None, None, None]
+        colour = 0.4 * random.normal([count, 1, 1, 1]) + 0.2 * random.normal([count, 1, 1, 3])
+        alone = composite(partner.image, colour, (dilate_slightly(partner.mask) + 1) / 2)
+        return tf.where(isolated, alone, partner.image), tf.where(isolated, colour, backgrounds)
 
 
 class AdversarialLosses:

@@ -96,20 +96,22 @@ def test_no_variable_is_read_and_updated_in_either_order(name, tiny, make_task):
     devices = Devices.find("float32")
     with devices.building():
         train_step = TrainStep(task := make_task(name)(), tiny[name], devices)
+    batch, updating = next(batches(task.sampler, seed=0, batch_size=4)), ("ResourceApply", "ResourceScatter", "Assign")
     context.enable_run_metadata()
     try:
-        train_step.step(next(batches(task.sampler, seed=0, batch_size=4)))
+        train_step.step(batch)
         graphs = [one.post_optimization_graph for one in context.export_run_metadata().function_graphs]
     finally:
         context.disable_run_metadata()
-    nodes = max(graphs, key=lambda graph: len(graph.node)).node
+    # A sampler's threads may be running graphs of their own.
+    nodes = max(graphs, key=lambda graph: sum(node.op.startswith(updating) for node in graph.node)).node
     inputs = {node.name: [source.lstrip("^").partition(":")[0] for source in node.input] for node in nodes}
     before = {}
     for node in TopologicalSorter(inputs).static_order():
         before[node] = set(inputs[node]).union(*(before[source] for source in inputs[node]))
     reads, writes = (
         [(inputs[node.name][0], node.name) for node in nodes if node.op.startswith(kinds)]
-        for kinds in ("ReadVariableOp", ("ResourceApply", "ResourceScatter", "Assign"))
+        for kinds in ("ReadVariableOp", updating)
     )
     pairs = [(read, write) for variable, read in reads for written, write in writes if variable == written]
     assert pairs
