@@ -21,7 +21,7 @@ def area(box: Box) -> float:
 
 
 def bounding_box(mask: np.ndarray) -> Window:
-    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
+    x, y, width, height = cv2.boundingRect(mask.astype(bool, copy=False).view(np.uint8))
     return x, y, x + width, y + height
 
 

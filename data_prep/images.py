@@ -15,7 +15,7 @@ from PIL.ExifTags import Base as Tag
 from data_prep.depth import bit_depth, deep_colours, white_level
 from data_prep.encoders import ENCODERS, copy_jpeg, write_heif, write_jpeg
 from data_prep.metadata import colour_chunks, dpi_of, exif_with, orientation_of, read_png_chunks
-from data_prep.photo import Photo, strips, to_uint8
+from data_prep.photo import Photo, aligned_empty, strips, to_uint8
 from editbase.errors import UserError
 from editbase.files import atomic_path
 
@@ -74,7 +74,7 @@ def read_photo(path: Path) -> Photo:
     if samples.dtype == np.uint8 and samples.shape[2] == 3:
         return Photo(samples, alpha, profile, dpi=dpi, chunks=chunks)
     white = white_level(samples, bits)
-    pixels = np.empty((*samples.shape[:2], 3), np.uint8)
+    pixels = aligned_empty((*samples.shape[:2], 3), np.uint8)
     for rows in strips(*samples.shape[:2]):
         pixels[rows] = to_uint8(samples[rows], white)
     return Photo(pixels, alpha, profile, samples, white, dpi, chunks, bits=bits)
@@ -104,7 +104,7 @@ def upright_array(image: Image.Image, convert: Callable[[Image.Image], Image.Ima
     image.load()
     (width, height), pixel = image.size, np.asarray(convert(image.crop((0, 0, 1, 1))))
     size = Header((height, width), orientation).size
-    upright = np.empty((*size, *pixel.shape[2:]), pixel.dtype.newbyteorder("="))
+    upright = aligned_empty((*size, *pixel.shape[2:]), pixel.dtype.newbyteorder("="))
     flipped = _flipped(upright, orientation)
     stored = flipped.swapaxes(0, 1) if orientation > 4 else flipped
     for rows in strips(height, width):

@@ -1,13 +1,16 @@
 """A photo in memory: the pixels that the editors see, and what else of its file an edit keeps."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
+from numpy.typing import DTypeLike
 
 BACKDROP = 255
 """The level that shows through transparency, wherever alpha cannot be kept."""
+ALIGNMENT = 64
 _INVISIBLE = 1 / 32  # of full opacity
 _STRIP = 1 << 20  # pixels
 
@@ -64,6 +67,13 @@ class Photo:
                 )
                 strip = np.rint(np.dstack(layers)).astype(strip.dtype)
             yield strip
+
+
+def aligned_empty(shape: Sequence[int], dtype: DTypeLike) -> np.ndarray:
+    """`np.empty` on a boundary at which TensorFlow can read it in place."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + ALIGNMENT, np.uint8)
+    return room[-room.ctypes.data % ALIGNMENT :][:size].view(dtype).reshape(shape)
 
 
 def strips(height: int, width: int) -> Iterator[slice]:

@@ -1,5 +1,6 @@
 """Importing TensorFlow with the settings that it reads only once."""
 
+import ctypes
 import gc
 import importlib
 import logging
@@ -11,6 +12,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 _IMPORTING = threading.Lock()
+_M_MMAP_THRESHOLD = -3
 
 
 def load_tensorflow() -> None:
@@ -46,8 +48,10 @@ def limit_op_threads(branches: int) -> None:
 
 
 def release_freed_memory() -> None:
-    """oneDNN's allocator keeps all that it ever had, which is quicker. Call before TensorFlow computes anything."""
+    """oneDNN's and glibc's allocators keep what they had, which is quicker. Call before TensorFlow computes."""
     os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
+    if sys.platform == "linux":
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**18)
 
 
 @contextmanager

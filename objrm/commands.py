@@ -70,9 +70,11 @@ def study(flags: Namespace) -> None:
 
 
 def score(flags: Namespace) -> None:
-    from objrm.evaluation.study import describe_study, score_study
+    from objrm.evaluation.study import describe_study, require_score_file, score_study
 
     require_writable([flags.json] if flags.json else [], [flags.key, *flags.answers], overwrite=True)
+    if flags.json:
+        require_score_file(flags.json)
     print(describe_study(result := score_study(flags.key, flags.answers)))
     if flags.json:
         write_result(flags.json, result)

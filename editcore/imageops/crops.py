@@ -6,6 +6,8 @@ A point or a size is int32 [2]: the row, then the column.
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.imageops.resize import nearest_cells
+
 
 def image_size(image: Tensor) -> Tensor:
     return tf.shape(image)[:2]
@@ -14,24 +16,39 @@ def image_size(image: Tensor) -> Tensor:
 def mask_bounds(mask: Tensor) -> tuple[Tensor, Tensor]:
     """The first point of a boolean mask [height, width]'s box, and the point past its last. It must not be empty."""
     rows = tf.where(tf.reduce_any(mask, axis=1))[:, 0]
-    band = tf.cast(mask[rows[0] : rows[-1] + 1], tf.int32)  # down a column, `reduce_any` is slow
+    band = tf.cast(mask[rows[0] : rows[-1] + 1], tf.uint8)  # down a column, `reduce_any` is slow
     columns = tf.where(tf.reduce_max(band, axis=0) > 0)[:, 0]
     corners = tf.cast([[rows[0], columns[0]], [rows[-1] + 1, columns[-1] + 1]], tf.int32)
     return corners[0], corners[1]
 
 
-def crop_window(image: Tensor, start: Tensor, size: Tensor, *, mirror: bool = False) -> Tensor:
-    """[*size, channels]. Past the image's edge are zeros, or the image mirrored."""
-    if not mirror:
-        before, after = tf.maximum(-start, 0), tf.maximum(start + size - image_size(image), 0)
-        inside = tf.slice(image, tf.pad(start + before, [[0, 1]]), tf.concat([size - before - after, [-1]], axis=0))
-        window = tf.pad(inside, tf.pad(tf.stack([before, after], axis=1), [[0, 1], [0, 0]]))
-        return tf.ensure_shape(window, [None, None, image.shape[-1]])
+def crop_window(image: Tensor, start: Tensor, size: Tensor) -> Tensor:
+    """[*size, channels]. Past the image's edge are zeros."""
+    before, after = tf.maximum(-start, 0), tf.maximum(start + size - image_size(image), 0)
+    inside = tf.slice(image, tf.pad(start + before, [[0, 1]]), tf.concat([size - before - after, [-1]], axis=0))
+    window = tf.pad(inside, tf.pad(tf.stack([before, after], axis=1), [[0, 1], [0, 0]]))
+    return tf.ensure_shape(window, [None, None, image.shape[-1]])
+
+
+def sample_window(
+    image: Tensor, start: Tensor, size: Tensor, most: int | None = None, photo_size: Tensor | None = None
+) -> Tensor:
+    """A window's pixels, thinned out to at `most` so many a side. Past its edge, the image is mirrored.
+
+    The window is in the pixels of a photo of `photo_size`, which an `image` or a map covers at any resolution.
+    """
+    sides = image_size(image) if photo_size is None else photo_size
+    counts = size if most is None else tf.minimum(size, most)
     for axis in (0, 1):
-        period = 2 * image_size(image)[axis]
-        place = (start[axis] + tf.range(size[axis])) % period
-        image = tf.gather(image, tf.minimum(place, period - 1 - place), axis=axis)
+        places = mirrored(start[axis] + tf.cast(nearest_cells(size[axis], counts[axis]), tf.int32), sides[axis])
+        image = tf.gather(image, tf.gather(nearest_cells(image_size(image)[axis], sides[axis]), places), axis=axis)
     return image
+
+
+def mirrored(places: Tensor, length: Tensor) -> Tensor:
+    """Coordinates along an axis, reflected back into it at its ends."""
+    places %= 2 * length
+    return tf.minimum(places, 2 * length - 1 - places)
 
 
 def roi_align(maps: Tensor, boxes: Tensor, side: int) -> Tensor:
@@ -48,10 +65,11 @@ def roi_align(maps: Tensor, boxes: Tensor, side: int) -> Tensor:
 
 
 def paste(image: Tensor, patch: Tensor, start: Tensor) -> Tensor:
-    """`image` with `patch`, which must lie inside it, in place of its pixels. In a loop, only those rows are copied."""
-    (top, left), (bottom, right) = tf.unstack(start), tf.unstack(start + image_size(patch))
-    band = tf.concat([image[top:bottom, :left], patch, image[top:bottom, right:]], axis=1)
-    return tf.ensure_shape(tf.tensor_scatter_nd_update(image, tf.range(top, bottom)[:, None], band), image.shape)
+    """`image` with `patch`, which must lie inside it, in place of its pixels. A loop does this in place."""
+    pasted = tf.raw_ops.TensorStridedSliceUpdate(
+        input=image, begin=start, end=start + image_size(patch), strides=[1, 1], value=patch
+    )
+    return tf.ensure_shape(pasted, image.shape)
 
 
 def paste_mask(mask: Tensor, marks: Tensor, start: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.imageops.crops import image_size
+from editcore.imageops.crops import image_size, mirrored
 from editcore.imageops.morphology import dilate
 from editcore.imageops.resize import resize_bicubic
 from editcore.imageops.sparse import LazyUpsample, Points
@@ -38,16 +38,18 @@ def sharpened(picture: Tensor, size: Tensor) -> Tensor:
 
 
 class DetailTransfer:
-    """What to add to `picture`, once it is enlarged to `donor`'s size.
+    """What to add to `picture`, once it is enlarged to the window of `start` and `size`.
 
     picture: float [side, side, 3] in 0 to 255, with `side` a multiple of 4.
-    donor: uint8 [height, width, 3], the photo's pixels at full size.
-    coarse: float [side, side, 3], the donor at the picture's size.
+    donor: uint8 [height, width, 3], the photo at full size.
+    coarse: float [side, side, 3], the donor's window at the picture's size.
     hole: float [side, side, 1]. If given, only its positive part is to get detail, and none is borrowed from there.
     """
 
-    def __init__(self, picture: Tensor, donor: Tensor, coarse: Tensor, hole: Tensor | None = None) -> None:
-        side, self._size = picture.shape[0], image_size(donor)
+    def __init__(
+        self, picture: Tensor, donor: Tensor, start: Tensor, size: Tensor, coarse: Tensor, hole: Tensor | None = None
+    ) -> None:
+        side, self._start, self._size = picture.shape[0], start, size
         self._cells = side // _CELL
         self._donor, self._smooth = donor, LazyUpsample(coarse, self._size)
         self._pixels_per_cell = tf.cast(self._size, tf.float32) / self._cells
@@ -69,8 +71,8 @@ class DetailTransfer:
         self._shifts = tf.unstack(tf.scatter_nd(targets[:, None], shifts, [self._cells**2, 2]), axis=1)
 
     def at(self, points: Points) -> Tensor:
-        """[points, 3], in levels of 255."""
-        chance = (points.rows * self._size[1] + points.columns) % _DRAWS
+        """[points, 3] in levels of 255, for points of the window."""
+        chance = points.places(self._size) % _DRAWS
 
         def cells_along(axis: int) -> Tensor:
             places = tf.cast(points[axis], tf.float32) / self._pixels_per_cell[axis]
@@ -79,7 +81,9 @@ class DetailTransfer:
         cells = cells_along(0) * self._cells + cells_along(1)
         moved = points.moved(*(tf.gather(shifts, cells) for shifts in self._shifts))
         donors = Points(*(tf.clip_by_value(along, 0, self._size[axis] - 1) for axis, along in enumerate(moved)))
-        detail = tf.cast(donors.read(self._donor), tf.float32) - self._smooth.at(donors)
+        sides = image_size(self._donor)
+        in_photo = Points(*(mirrored(along + self._start[axis], sides[axis]) for axis, along in enumerate(donors)))
+        detail = tf.cast(in_photo.read(self._donor), tf.float32) - self._smooth.at(donors)
         return self._limit * tf.tanh(detail / _LIMIT)
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.imageops.crops import image_size, paste
+from editcore.imageops.crops import crop_window, image_size, paste
+from editcore.imageops.pixels import composite, quantize
 from editcore.imageops.resize import resize_bicubic
 
 _STRIP = 2**18  # pixels
@@ -31,36 +32,40 @@ class Points(NamedTuple):
 
     def read(self, image: Tensor) -> Tensor:
         """From [height, width, channels] to [points, channels]."""
-        return tf.gather(tf.reshape(image, [-1, image.shape[2]]), self._places(image))
+        return tf.gather(tf.reshape(image, [-1, image.shape[2]]), self.places(image_size(image)))
 
     def written(self, image: Tensor, values: Tensor) -> Tensor:
         """`image` with `values` [points, channels] at these points."""
-        pixels = tf.tensor_scatter_nd_update(
-            tf.reshape(image, [-1, image.shape[2]]), self._places(image)[:, None], values
-        )
+        places = self.places(image_size(image))[:, None]
+        pixels = tf.tensor_scatter_nd_update(tf.reshape(image, [-1, image.shape[2]]), places, values)
         return tf.ensure_shape(tf.reshape(pixels, tf.shape(image)), image.shape)
 
-    def _places(self, image: Tensor) -> Tensor:
-        return self.rows * image_size(image)[1] + self.columns
+    def places(self, size: Tensor) -> Tensor:
+        """Their indices among the pixels of an image of `size`."""
+        return self.rows * size[1] + self.columns
 
 
 def repaint(
-    canvas: Tensor, start: Tensor, old: Tensor, marks: Tensor, colours: Callable[[Points, Tensor], Tensor]
+    canvas: Tensor,
+    start: Tensor,
+    size: Tensor,
+    marks: Callable[[Tensor, Tensor], Tensor],
+    colours: Callable[[Points], tuple[Tensor, Tensor]],
 ) -> Tensor:
-    """A uint8 `canvas` [height, width, 3] with new colours where the boolean `marks` say, in its window `old`.
+    """A uint8 `canvas` [height, width, 3] with new colours in a window. A strip at a time bounds the memory.
 
-    `colours` gives them, from those points of the window and their old colours [points, 3]. It gets a strip of rows
-    at a time, which bounds the memory and uses all cores.
+    `marks` gives the boolean mask of what to paint in a strip, from its first point and size. For those points of the
+    canvas, `colours` gives float levels [points, 3] and their alpha.
     """
-    rows, columns = tf.unstack(image_size(marks))
-    step = _STRIP // columns + 1
+    step, bottom = _STRIP // size[1] + 1, start[0] + size[0]
 
     def add(canvas: Tensor, top: Tensor) -> Tensor:
-        strip, points = old[top : top + step], Points.of(marks[top : top + step])
-        new = points.written(strip, colours(points.moved(top, 0), points.read(strip)))
-        return paste(canvas, new, start + tf.stack([top, 0]))
+        first, sides = tf.stack([top, start[1]]), tf.stack([tf.minimum(step, bottom - top), size[1]])
+        points, strip = Points.of(marks(first, sides)), crop_window(canvas, first, sides)
+        new, alpha = colours(points.moved(top, start[1]))
+        return paste(canvas, points.written(strip, quantize(composite(new, points.read(strip), alpha))), first)
 
-    return tf.foldl(add, tf.range(0, rows, step), canvas, parallel_iterations=_STRIPS_AT_ONCE)
+    return tf.foldl(add, tf.range(start[0], bottom, step), canvas, parallel_iterations=_STRIPS_AT_ONCE)
 
 
 class LazyUpsample:

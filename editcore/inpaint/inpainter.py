@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
 from editbase.cache import method_key
 from editcore.checkpoint import load_network
-from editcore.imageops.crops import crop_window, paste_mask
+from editcore.imageops.crops import crop_window, image_size, paste_mask, sample_window
 from editcore.imageops.detail import DetailTransfer
 from editcore.imageops.morphology import dilate
-from editcore.imageops.pixels import denormalize, normalize, quantize
+from editcore.imageops.pixels import denormalize, normalize
 from editcore.imageops.resize import resize_bicubic, shrink_mask, upsample_mask
 from editcore.imageops.sparse import LazyUpsample, Points, repaint
 from editcore.inpaint.config import InpaintConfig, inpainter_weights
@@ -22,7 +23,10 @@ from editcore.inpaint.network import InpaintNetwork
 from editcore.inpaint.windows import Window, Windows
 from editcore.nn.randomness import StatelessRng
 
+NOTHING = np.zeros((1, 1), bool)
+"""An empty mask, where any resolution will do."""
 _RIM = 4  # in the network's pixels
+_SAMPLES = 4  # of a large window's pixels, along the side of each of the network's
 
 
 class Inpainter(ABC):
@@ -52,47 +56,52 @@ class Inpainter(ABC):
 
         def add(hole: Tensor, number: Tensor) -> Tensor:
             window = windows[number]
-            grown = upsample_mask(dilate(self._coarse(window.own), _RIM), window.size)
-            return paste_mask(hole, grown, window.start)
+            own = self._coarse(self._sample(window, mask, mask) & self._sample(window, window.own, mask))
+            return paste_mask(hole, upsample_mask(dilate(own, _RIM), window.size), window.start)
 
         return tf.foldl(add, tf.range(windows.count), mask[..., None], parallel_iterations=1)[..., 0]
 
-    def fill(self, photo: Tensor, hole: Tensor, hidden: Tensor | None = None, origin: Tensor | int = 0) -> Tensor:
-        """A uint8 `photo` [height, width, 3] with its boolean `hole` [height, width] filled, and nothing else changed.
+    def fill(self, photo: Tensor, hole: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """A uint8 `photo` [height, width, 3] with its `hole` [height, width] filled, and nothing else changed.
 
-        What the boolean `hidden` covers is not looked at either, so that none of it is smeared into the fill.
-        To save memory, `photo` may be only the part that `reach` names, with its first point as `origin`.
+        What the boolean `hidden` covers, at any resolution, is not looked at, so none of it is smeared into the fill.
         """
-        windows = Windows(hole, self.size)
+        windows, hidden = Windows(tf.cast(hole, tf.bool), self.size), NOTHING if hidden is None else hidden
         return tf.foldl(
-            lambda canvas, number: self._fill_window(canvas, windows[number], hidden, origin),
+            lambda canvas, number: self._fill_window(canvas, photo, hole, hidden, windows[number]),
             tf.range(windows.count),
             photo,
             parallel_iterations=1,
         )
 
-    def reach(self, hole: Tensor) -> tuple[Tensor, Tensor]:
-        """The first point of all that `fill` reads for a hole that is not empty, and the point past the last."""
-        starts, sizes = tf.unstack(Windows(hole, self.size).places, axis=1)
-        return tf.reduce_min(starts, axis=0), tf.reduce_max(starts + sizes, axis=0)
+    def _fill_window(self, canvas: Tensor, photo: Tensor, hole: Tensor, hidden: Tensor, window: Window) -> Tensor:
+        start, size = window.start, window.size
+        holes, unfilled, kept = (
+            tf.cast(self._sample(window, mask, photo), tf.bool) for mask in (hole, window.unfilled, hidden)
+        )
+        image = resize_bicubic(self._sample(window, canvas, photo), [self.size] * 2)
+        unseen = self._coarse((holes & unfilled) | kept)
+        picture = denormalize(self.predict(normalize(image)[None], unseen[None])[0])
+        smooth = LazyUpsample(picture, size)
+        detail = DetailTransfer(picture, photo, start, size, image, self._coarse(holes | kept))
+        enlarged = tf.cast(tf.reduce_max(size) > self.size, tf.float32)
 
-    def _fill_window(self, canvas: Tensor, window: Window, hidden: Tensor | None, origin: Tensor | int) -> Tensor:
-        pixels, unseen = crop_window(canvas, window.start - origin, window.size), window.unfilled
-        if hidden is not None:
-            unseen |= crop_window(hidden[..., None], window.start, window.size)
-        hole, enlarged = self._coarse(unseen), tf.reduce_max(window.size) > self.size
-        image = resize_bicubic(pixels, [self.size] * 2)
-        picture = denormalize(self.predict(normalize(image)[None], hole[None])[0])
-        smooth, detail = LazyUpsample(picture, window.size), DetailTransfer(picture, pixels, image, hole)
+        def marks(*strip: Tensor) -> Tensor:
+            own = sample_window(window.own, *strip, photo_size=image_size(photo))
+            return own & tf.cast(crop_window(hole[..., None], *strip)[..., 0], tf.bool)
 
-        def colours(points: Points, _: Tensor) -> Tensor:
-            return quantize(smooth.at(points) + tf.cast(enlarged, tf.float32) * detail.at(points))
+        def colours(points: Points) -> tuple[Tensor, Tensor]:
+            inside = points.moved(*tf.unstack(-start))
+            return smooth.at(inside) + enlarged * detail.at(inside), 1.0
 
-        return repaint(canvas, window.start - origin, pixels, window.own, colours)
+        return repaint(canvas, start, size, marks, colours)
+
+    def _sample(self, window: Window, image: Tensor, photo: Tensor) -> Tensor:
+        return sample_window(image, window.start, window.size, _SAMPLES * self.size, image_size(photo))
 
     def _coarse(self, mask: Tensor) -> Tensor:
         """Float [size, size, 1]: 1 on each of the network's pixels that a window's mask touches."""
-        return tf.sign(shrink_mask(mask, [self.size] * 2))
+        return tf.sign(shrink_mask(mask[..., None], [self.size] * 2))
 
 
 class NetworkInpainter(Inpainter):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.imageops.crops import crop_window, image_size, mask_bounds
+from editcore.imageops.crops import image_size, mask_bounds
 from editcore.imageops.morphology import cell_shares, connected_components, dilate
-from editcore.imageops.resize import nearest_cells
 
 _CONTEXT = 1.6  # a window's side over its part's length, at most
 _SLENDER = 16  # and over its part's thickness; thickness under a cell counts as one
@@ -26,7 +25,7 @@ class Window(NamedTuple):
     start: Tensor
     size: Tensor
     own: Tensor
-    """Boolean [*size, 1]: the pixels of the hole that it fills."""
+    """Boolean, on the grid over the photo: the cells whose part of the hole it fills."""
     unfilled: Tensor
     """The same, with those that later windows fill."""
 
@@ -35,27 +34,22 @@ class Windows:
     """For a boolean `hole` [height, width], and a network that sees `least` pixels a side."""
 
     def __init__(self, hole: Tensor, least: int) -> None:
-        self._hole, shares = hole[..., None], cell_shares(hole)
+        shares = cell_shares(hole)
         self._size, self._parts = image_size(hole), connected_components(shares[..., 0] > 0, reach=2)
         self._cell = tf.cast(self._size / image_size(shares), tf.float32)
         self._centres = (tf.cast(tf.where(tf.ones_like(self._parts)), tf.float32) + 0.5) * self._cell
         self._measure(tf.cast(shares > 0.5, tf.float32), least)
-        owners, self.places = tf.while_loop(
+        owners, self._places = tf.while_loop(
             lambda owners, _: tf.reduce_any(owners < 0),
             self._add_window,
             (-tf.sign(tf.reshape(self._parts, [-1])), tf.zeros([0, 2, 2], tf.int32)),
             (tf.TensorShape([None]), tf.TensorShape([None, 2, 2])),
         )
-        self._owners, self.count = tf.reshape(owners, tf.shape(self._parts)), tf.shape(self.places)[0]
+        self._owners, self.count = tf.reshape(owners, tf.shape(self._parts)), tf.shape(self._places)[0]
 
     def __getitem__(self, number: Tensor) -> Window:
-        start, size = tf.unstack(self.places[number])
-        rows, columns = (
-            nearest_cells(tf.shape(self._owners)[axis], self._size[axis])[start[axis] : start[axis] + size[axis]]
-            for axis in (0, 1)
-        )
-        hole, owners = crop_window(self._hole, start, size), tf.gather(self._owners, columns, axis=1)[..., None]
-        return Window(start, size, *(hole & tf.gather(cells, rows) for cells in (owners == number, owners >= number)))
+        own, unfilled = ((self._parts > 0) & cells for cells in (self._owners == number, self._owners >= number))
+        return Window(*tf.unstack(self._places[number]), own, unfilled)
 
     def _measure(self, solid: Tensor, least: int) -> None:
         """For each cell, the corners of its part's thick cells, and the side of the window that it asks for."""

@@ -1,15 +1,35 @@
-"""The graphs that edit photos: traced once, for photos of every size."""
+"""The graphs that edit photos: traced once for photos of every size, and fed without copies of them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
+import numpy as np
 import tensorflow as tf
+from tensorflow import Tensor
 from tensorflow.python.eager import context
 
+from data_prep.photo import ALIGNMENT, aligned_empty
 from editcore.nn.kernels import Kernels, kernels
 
 PHOTO, MASK = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)
-SIZE = tf.TensorSpec([2], tf.int32)
+LEVELS, SIZE = tf.TensorSpec([None, None], tf.uint8), tf.TensorSpec([2], tf.int32)
+
+
+def aligned_copy(array: np.ndarray) -> np.ndarray:
+    np.copyto(copy := aligned_empty(array.shape, array.dtype), array)
+    return copy
+
+
+def shared_tensor(array: np.ndarray) -> Tensor:
+    """A tensor in the array's own memory where its layout allows that. `tf.constant` always copies."""
+    in_place = array.flags.carray and array.ctypes.data % ALIGNMENT == 0
+    return tf.experimental.dlpack.from_dlpack((array if in_place else aligned_copy(array)).__dlpack__())
+
+
+def taken_array(tensor: Tensor, source: np.ndarray | None = None) -> np.ndarray:
+    """`tensor.numpy()` without its copy, for a result that nothing else reads. It may be `source`, passed on."""
+    array = tensor._numpy()
+    return array.copy() if np.may_share_memory(array, source) else array
 
 
 class InferenceFunction:

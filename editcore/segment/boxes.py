@@ -37,6 +37,18 @@ def generalized_iou(first: Tensor, second: Tensor) -> Tensor:
     return box_iou(first, second) - 1 + union / (box_area(tf.concat(corners, axis=-1)) + 1e-9)
 
 
+def widened(boxes: Tensor, share: float) -> Tensor:
+    """By that share of their sides, at each edge."""
+    rim = share * (boxes[..., 2:] - boxes[..., :2])
+    return boxes + tf.concat([-rim, rim], axis=-1)
+
+
+def relative_to(boxes: Tensor, frames: Tensor) -> Tensor:
+    """`boxes` as shares of the sides of `frames`. It broadcasts."""
+    first, sides = frames[..., :2], frames[..., 2:] - frames[..., :2]
+    return (boxes - tf.concat([first, first], axis=-1)) / tf.concat([sides, sides], axis=-1)
+
+
 def box_pixels(box: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
     """The first point and the size of a box's pixels in a photo of `size`, each int32 [2]: rows, then columns."""
     window = tf.cast(pixel_windows(box, tf.cast(size, tf.float32), keras.ops), tf.int32)

@@ -12,7 +12,7 @@ from tensorflow import Tensor
 
 from data_prep.geometry import pixel_windows
 from editcore.imageops.crops import roi_align
-from editcore.segment.boxes import box_area, box_iou, intersection
+from editcore.segment.boxes import box_area, box_iou, intersection, relative_to, widened
 from editcore.segment.tiles import window_boxes
 
 LEAST_SCORE = 0.1
@@ -22,6 +22,7 @@ _WIDENING = 0.02  # of a box's sides, at each edge: a mask cannot reach past its
 _MAX_CANDIDATES, MAX_OBJECTS = 1500, 200
 _SAME_BOX, _SAME_CLASS, _INSIDE = 0.8, 0.5, 0.75  # overlaps from which the weaker of two is a duplicate or a part
 _WHOLE = 0.3  # the least `wholeness` of a box that may stand inside another of its class
+_CLAIMED = 0.2  # a whole's class map times its patches' agreement, on average over a part's box
 _NEAR_EDGE = 1.5  # in patches: a box this near to where a tile was cut from the photo may go on beyond
 _FEW_PATCHES = 16  # a smaller box in a tile must be surer, as a photo's tiles are many chances to be wrong
 _COMPANY = 0.4  # how much a sure object raises the scores of the others of its class
@@ -89,6 +90,7 @@ def detect(patches: Patches, size: Tensor) -> Detections:
     duplicate = (iou > _SAME_BOX) | (same_class & ((iou > _SAME_CLASS) | part_or_blend))
     kept = tf.image.non_max_suppression_overlaps(tf.cast(duplicate, tf.float32), best.values, MAX_OBJECTS, 0.5)
     found = _detections(patches, votes, tf.gather(best.indices, kept), size)
+    found = found.where(~_is_part(found))
     surest = tf.math.unsorted_segment_max(found.scores, found.labels, tf.shape(patches.probabilities)[3])
     return found._replace(scores=found.scores ** (1 - _COMPANY * tf.gather(surest, found.labels)))
 
@@ -104,6 +106,19 @@ def detect_at(patches: Patches, size: Tensor, point: Tensor) -> Detections:
     numbers = tf.boolean_mask(numbers, on_object & tf.reduce_all((places >= 0) & (places < 1), axis=1))
     order = tf.argsort(-tf.gather(votes.scores * votes.wholeness, numbers))
     return _detections(patches, votes, tf.gather(numbers, order), size)
+
+
+def _is_part(found: Detections) -> Tensor:
+    """Which are a hand or the like: in a surer object of their class, on patches that predict that object's box."""
+    places = relative_to(found.boxes[:, None], found.boxes) * CUE_SIDE
+    cells = tf.range(CUE_SIDE, dtype=tf.float32)
+    across, down = (
+        tf.nn.relu(tf.minimum(places[..., axis + 2, None], cells + 1) - tf.maximum(places[..., axis, None], cells))
+        for axis in (0, 1)
+    )
+    claimed = tf.einsum("pwy,wyx,pwx->pw", down, found.cues[..., 0] * found.cues[..., 1], across) / box_area(places)
+    lesser = (found.scores[:, None] < found.scores) & (2 * box_area(places) < CUE_SIDE**2)
+    return tf.reduce_any(lesser & (found.labels[:, None] == found.labels) & (claimed > _CLAIMED), axis=1)
 
 
 def _vote(patches: Patches, size: Tensor) -> _Votes:
@@ -139,8 +154,7 @@ def _detections(patches: Patches, votes: _Votes, numbers: Tensor, size: Tensor) 
     tiles = numbers // tf.shape(patches.boxes)[1] ** 2
     class_maps = tf.gather_nd(tf.transpose(patches.probabilities, [0, 3, 1, 2]), tf.stack([tiles, labels], axis=1))
     agreement = box_iou(tf.clip_by_value(tf.gather(patches.boxes, tiles), 0, 1), boxes[:, None, None])
-    rim = _WIDENING * (boxes[:, 2:] - boxes[:, :2])
-    boxes = tf.clip_by_value(boxes + tf.concat([-rim, rim], axis=1), 0, 1)
+    boxes = tf.clip_by_value(widened(boxes, _WIDENING), 0, 1)
     cues = roi_align(tf.stack([class_maps, agreement], axis=-1), boxes, CUE_SIDE)
     pixels = pixel_windows(_in_photo(patches, boxes, numbers), tf.cast(size, tf.float32), keras.ops)
     found = Detections(pixels, labels, scores, cues)

@@ -51,7 +51,7 @@ class Object:
 
     def is_like(self, other: "Object") -> bool:
         """Whether they have much the same box and no two labels, and so are one object, found in two ways."""
-        return len({self.label, other.label} - {None}) < 2 and overlap(self.box, other.box) > SAME_BOX
+        return len({self.label, other.label} - {None}) < 2 and iou_of_boxes(self.box, other.box) > SAME_BOX
 
     def is_part_of(self, other: "Object") -> bool:
         """Whether it may be the other's hand or camera, found apart: much in its mask, or doubtful and in its box."""
@@ -62,6 +62,12 @@ class Object:
         (x0, y0, x1, y1), (left, top) = self.box, other.box[:2]
         theirs = crop_padded(other.crop().view(np.uint8), (x0 - left, y0 - top, x1 - left, y1 - top))
         return bool(3 * np.count_nonzero(theirs[self.crop()]) > np.count_nonzero(self.crop()))
+
+    def outline(self) -> list[np.ndarray]:
+        """The polygons around its pieces and their holes, each [points, 2] of x and y."""
+        mask = self.crop().astype(np.uint8)
+        contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=self.box[:2])[0]
+        return [cv2.approxPolyDP(one, longer_side(self.box) / 800, closed=True)[:, 0] for one in contours]
 
     def report(self) -> dict[str, Any]:
         return {"label": self.label, "score": round(self.score, 3), "box": list(self.box)}
@@ -78,13 +84,17 @@ def union_of(objects: Sequence[Object], size: tuple[int, int]) -> np.ndarray:
     return mask
 
 
+def is_mostly_in(one: Object, mask: np.ndarray) -> bool:
+    inside = mask[one.region] > 0
+    return bool(inside.any() and 2 * np.count_nonzero(inside & one.crop()) >= np.count_nonzero(one.crop()))
+
+
 def shared_area(first: Box, second: Box) -> float:
     (x0, y0), (x1, y1) = np.maximum(first[:2], second[:2]), np.minimum(first[2:], second[2:])
     return float(max(x1 - x0, 0) * max(y1 - y0, 0))
 
 
-def overlap(first: Box, second: Box) -> float:
-    """Their IoU."""
+def iou_of_boxes(first: Box, second: Box) -> float:
     shared = shared_area(first, second)
     return shared / (area(first) + area(second) - shared)
 
@@ -126,8 +136,8 @@ def matching(keep: Keep, objects: Sequence[Object], size: tuple[int, int]) -> li
     if np.shape(place) != (4,):
         raise UserError(f'What to keep is "main", a point (x, y), a box (x0, y0, x1, y1) or an object, not {keep!r}.')
     box = checked_box(place, *size)
-    if fitting := [one for one in objects if overlap(one.box, box) > 0.5]:
-        return [max(fitting, key=lambda one: overlap(one.box, box))]
+    if fitting := [one for one in objects if iou_of_boxes(one.box, box) > 0.5]:
+        return [max(fitting, key=lambda one: iou_of_boxes(one.box, box))]
     held = [one for one in objects if shared_area(one.box, box) > 0.7 * area(one.box)]
     middle = smallest_at(objects, ((box[0] + box[2]) / 2, (box[1] + box[3]) / 2)) if not held else None
     return [middle] if middle and shared_area(middle.box, box) > 0.7 * area(box) else held
@@ -149,8 +159,7 @@ def preview(image: np.ndarray, hole: np.ndarray, objects: Sequence[Object], kept
     picture, pen = image.copy(), max(round(max(image.shape[:2]) / 700), 1)
     picture[hole] = picture[hole] // 2 + np.array(_GOES, np.uint8) // 2
     for one in kept:
-        outlines = cv2.findContours(one.crop().astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-        cv2.drawContours(picture, outlines, -1, _STAYS, 2 * pen, offset=one.box[:2])
+        cv2.polylines(picture, one.outline(), isClosed=True, color=_STAYS, thickness=2 * pen)
     for one in objects:
         cv2.rectangle(picture, one.box[:2], one.box[2:], _GOES, pen)
     for number, one in enumerate(objects, start=1):

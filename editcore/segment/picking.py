@@ -12,7 +12,16 @@ from data_prep.geometry import pixel_windows
 from data_prep.records import Box
 from editbase.errors import UserError
 from editcore.segment.detect import Detections, Patches
-from editcore.segment.objects import SAME_BOX, Object, Point, checked_box, checked_point, overlap, smallest_at, spelled
+from editcore.segment.objects import (
+    SAME_BOX,
+    Object,
+    Point,
+    checked_box,
+    checked_point,
+    iou_of_boxes,
+    smallest_at,
+    spelled,
+)
 from editcore.segment.stage import NO_CUES, ObjectStage, box_mask
 
 
@@ -37,7 +46,7 @@ class Picker:
         checked_point(point, *self.size)
         middle = np.floor(point, dtype=np.float32) + np.float32(0.5)
         for guess in self.found(self._stage.detect_at(patches, self.size, middle), [None]):
-            same = max(known, key=lambda one: overlap(one.box, guess.box), default=guess)
+            same = max(known, key=lambda one: iou_of_boxes(one.box, guess.box), default=guess)
             if (one := same if same.is_like(guess) else guess).covers(point, nearly=True):
                 return one
         return smallest_at(known, point)
@@ -45,7 +54,7 @@ class Picker:
     def in_box(self, box: Box, known: Sequence[Object] = ()) -> CutObject:
         """It takes the label of a `known` object with much the same box."""
         checked_box(box, *self.size)
-        label = next((one.label for one in known if overlap(one.box, box) > SAME_BOX), None)
+        label = next((one.label for one in known if iou_of_boxes(one.box, box) > SAME_BOX), None)
         if not (one := self._object(label, 1.0, np.array(box, np.float32), NO_CUES)).crop().any():
             raise UserError(f"There is no object in the box {spelled(box)}: to fill an area, give a --mask.")
         return one

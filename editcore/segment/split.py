@@ -8,7 +8,9 @@ from tensorflow import Tensor
 from editcore.imageops.crops import crop_window, image_size, mask_bounds, paste, roi_align
 from editcore.imageops.resize import resize_nearest, shrink_mask, upsample_mask
 from editcore.nn.graphs import PHOTO, InferenceFunction
+from editcore.segment.boxes import relative_to
 from editcore.segment.stage import ObjectStage
+from editcore.segment.tiles import window_boxes
 
 _CONTEXT = 1.5  # a window's side over its mask's longer side
 _SMALLEST = 24  # pixels along a mask's longer side; less is one object
@@ -64,9 +66,8 @@ def _claims(stage: ObjectStage, photo: Tensor, start: Tensor, mask: Tensor) -> t
     found = stage.detect(stage.patches(photo, start, image_size(mask), mask), image_size(photo))
     found = found.where(found.scores > _SCORE)
     logits = stage.cut_all(photo, found.boxes, found.cues)[0]
-    corner, sides = (tf.tile(tf.cast(pair[::-1], tf.float32), [2]) for pair in (start, image_size(mask)))
-    first, last = tf.split((found.boxes - corner) / sides, 2, axis=1)
-    window = tf.concat([-first, 1 - first], axis=1) / tf.tile(last - first, [1, 2])
+    whole = window_boxes(tf.stack([start, image_size(mask)])[None])
+    (first, last), window = tf.split(relative_to(found.boxes, whole), 2, axis=1), relative_to(whole, found.boxes)
     cells = (tf.cast(tf.where(tf.ones([_GRID, _GRID], tf.bool)), tf.float32)[:, ::-1] + 0.5) / _GRID
     beyond = tf.reduce_max(tf.maximum(first[:, None] - cells, cells - last[:, None]), axis=-1)
     beyond = tf.reshape(beyond, [-1, _GRID, _GRID, 1])

@@ -6,17 +6,19 @@ Whatever names a thing only says where to look. This turns that into whole objec
 from collections.abc import Sequence
 from pathlib import Path
 
+import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
+from data_prep.geometry import pixel_windows
 from editcore.checkpoint import load_network
-from editcore.imageops.crops import crop_window, paste_mask, roi_align
+from editcore.imageops.crops import crop_window, image_size, paste_mask, roi_align
 from editcore.imageops.pixels import network_input
 from editcore.imageops.resize import shrink_mask, size_within, upsample_mask
 from editcore.nn.backbones import Dino
 from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
-from editcore.segment.boxes import box_pixels
+from editcore.segment.boxes import box_pixels, relative_to, widened
 from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD, BoxHeadConfig
 from editcore.segment.boxhead.network import BoxHead
 from editcore.segment.detect import CUE_SIDE, PATCHES, Patches, detect, detect_at
@@ -29,7 +31,7 @@ NO_MASKS = np.zeros([0, MASK_SIDE, MASK_SIDE, 1], np.float32)
 NO_CUES = np.full([CUE_SIDE, CUE_SIDE, 2], 0.5, np.float32)
 """For a box that the user drew."""
 _CLASS_CUE, _BOX_CUE = 4.0, 2.0  # the cues' weights beside Deep GrabCut's logits
-_LOOSER = 2.0
+_LOOSER, _HOLE_WIDENING = 3.0, 0.1  # a box often clips a hand or a foot
 _CANVAS = 1024
 
 
@@ -57,11 +59,12 @@ class ObjectStage:
         return Patches(tf.stack([start, size])[None], *(part[None] for part in maps))
 
     def cut(self, photo: Tensor, box: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits [MASK_SIDE, MASK_SIDE, 1] over a box: of its object, and of all that must go for that to be gone."""
-        logits = self._grabcut.logits(photo, *box_pixels(box, tf.shape(photo)[:2]))
-        class_map, agreement = tf.split(tf.image.resize(cues, [MASK_SIDE] * 2) - 0.5, 2, axis=-1)
-        own = logits + _CLASS_CUE * class_map + _BOX_CUE * agreement
-        return own, logits + _LOOSER + 2 * _CLASS_CUE * tf.nn.relu(class_map)
+        """Logits [MASK_SIDE, MASK_SIDE, 1]: of the object over its box, and of all that must go over its hole's box."""
+        both = tf.stack([box, hole_boxes(box, image_size(photo))])
+        own, wider = tf.unstack(self._grabcut.logits(photo, *box_pixels(box, image_size(photo)), both))
+        cues = roi_align(tf.stack([cues - 0.5] * 2), relative_to(both, box), MASK_SIDE)
+        own += _CLASS_CUE * cues[0, ..., :1] + _BOX_CUE * cues[0, ..., 1:]
+        return own, wider + _LOOSER + _CLASS_CUE * tf.nn.relu(cues[1, ..., :1])
 
     def _cut_all(self, photo: Tensor, boxes: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
         both = (tf.TensorSpec(MASKS.shape[1:]),) * 2
@@ -71,6 +74,11 @@ class ObjectStage:
 
     def _look(self, window: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         return self.boxes(self._backbone(network_input(window, self.size)))
+
+
+def hole_boxes(boxes: Tensor, size: Tensor) -> Tensor:
+    """How far the holes of objects with these boxes may reach, in a photo of `size`."""
+    return pixel_windows(widened(boxes, _HOLE_WIDENING), tf.cast(size, tf.float32), keras.ops)
 
 
 def box_mask(logits: Tensor, size: Tensor) -> Tensor:
@@ -96,7 +104,11 @@ def coverage(windows: Tensor, side: int, boxes: Tensor, logits: Tensor, size: Te
     """[tiles, side, side]: the share of each patch that the masks of some objects cover, in a photo of `size`."""
     small, sides = size_within(size, _CANVAS), tf.cast(size[::-1], tf.float32)
     mask = draw_masks(boxes * tf.tile(tf.cast(small[::-1], tf.float32) / sides, [2]), logits, small)
-    tiles = window_boxes(windows) / tf.tile(sides, [2])
-    planes = tf.cast(mask, tf.float32)[None, ..., None]
-    samples = tf.map_fn(lambda tile: roi_align(planes, tile[None], 4 * side)[0], tiles)
+    return patch_shares(windows, side, tf.cast(mask, tf.float32)[..., None], size)
+
+
+def patch_shares(windows: Tensor, side: int, mask: Tensor, size: Tensor) -> Tensor:
+    """The same for a float `mask` [rows, columns, 1] over the photo."""
+    tiles = window_boxes(windows) / tf.tile(tf.cast(size[::-1], tf.float32), [2])
+    samples = tf.map_fn(lambda tile: roi_align(mask[None], tile[None], 4 * side)[0], tiles)
     return tf.nn.avg_pool2d(samples, 4, 4, "VALID")[..., 0]

@@ -10,10 +10,10 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.imageops.crops import crop_window, image_size, mask_bounds, paste_mask
+from editcore.imageops.crops import crop_window, image_size, mask_bounds, sample_window
 from editcore.imageops.detail import DetailTransfer, sharpened
 from editcore.imageops.morphology import connected_components, dilate, instance_areas, instance_ids
-from editcore.imageops.pixels import composite, denormalize, normalize, quantize
+from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic, resize_nearest, upsample_mask
 from editcore.imageops.sparse import LazyUpsample, Points, repaint
 from editcore.inpaint.inpainter import Inpainter, load_inpainter
@@ -53,52 +53,53 @@ class Editor:
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         numbers, size = instance_ids(tf.nn.relu(objects)), image_size(photo)
         feet = tf.map_fn(lambda number: mask_bounds(objects == number)[1][0], numbers)
-        filled, kept = photo, resize_nearest(objects < 0, size)
+        filled, kept = photo, objects < 0
         if self._inpainter:
-            filled = self._inpainter.fill(photo, self._inpainter.grow(resize_nearest(objects > 0, size)) & ~kept, kept)
+            hole = resize_nearest(self._inpainter.grow(objects > 0) & ~kept, size)
+            filled = self._inpainter.fill(photo, hole, kept)
         with tf.control_dependencies([filled]):  # side by side, filling and painting would take twice the memory
             order = tf.gather(numbers, tf.argsort(feet, stable=True))
         canvas, drawn = tf.foldl(
-            lambda done, number: self._paint(done, photo, resize_nearest(objects == number, size), kept, target),
+            lambda done, number: self._paint(*done, photo, objects == number, kept, target),
             order,
-            (filled, tf.zeros_like(kept)[..., None]),
+            (filled, tf.zeros_like(kept)),
             parallel_iterations=1,
         )
-        return canvas, 255 * tf.cast(drawn[..., 0], tf.uint8)
+        return canvas, resize_nearest(255 * tf.cast(drawn & ~kept, tf.uint8), size)
 
     def _paint(
-        self, done: tuple[Tensor, Tensor], photo: Tensor, mask: Tensor, kept: Tensor, target: Tensor
+        self, canvas: Tensor, drawn: Tensor, photo: Tensor, mask: Tensor, kept: Tensor, target: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The picture so far, and the mask of its new objects, with one more object."""
-        (canvas, drawn), frame = done, Frame.around(mask)
-        source = frame.window(photo)
-        view = frame.view(source, self._size)
-        inputs = normalize(view)[None], normalize(frame.mask(mask, self._size))[None]
+        """The picture so far, and the map of its new objects, with one more object."""
+        on_map = Frame.around(mask)
+        frame = on_map.scaled(image_size(mask), image_size(photo))
+        view = frame.view(photo, self._size)
+        inputs = normalize(view)[None], normalize(on_map.mask(mask, self._size))[None]
         outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
         colours, shape = (frame.turned(output[0]) for output in outputs)
 
-        size = tf.stack([frame.side] * 2)
-        start = tf.maximum(frame.start, 0)
-        visible = tf.minimum(frame.start + size, image_size(photo)) - start
         enlargement = tf.cast(frame.side / self._size, tf.float32)
         steepness = 0.8 * tf.sqrt(tf.maximum(enlargement, 1.0))  # an enlarged outline is made crisp again
         opacity = 0.5 + steepness * without_specks(shape)
-        alpha = LazyUpsample(opacity, size)
-        free = ~crop_window(kept[..., None], start, visible)
-        touched, solid = (
-            free & crop_window(upsample_mask(opacity + more, size), start - frame.start, visible) for more in (0.5, 0)
-        )
-        window, offset = crop_window(canvas, start, visible), tf.unstack(start - frame.start)
         colours, lacks_detail = denormalize(colours), frame.side > self._size
-        crisp = tf.cond(lacks_detail, lambda: sharpened(colours, size), lambda: colours)
-        smooth, detail = LazyUpsample(crisp, size), DetailTransfer(colours, source, frame.turned(view))
+        crisp = tf.cond(lacks_detail, lambda: sharpened(colours, frame.size), lambda: colours)
+        smooth, alpha = LazyUpsample(crisp, frame.size), LazyUpsample(opacity, frame.size)
+        detail = DetailTransfer(colours, photo, frame.start, frame.size, frame.turned(view))
+        near = dilate(opacity, 2)[..., 0] > 0
 
-        def painted(points: Points, old: Tensor) -> Tensor:
-            in_frame = points.moved(*offset)
-            new = smooth.at(in_frame) + tf.cast(lacks_detail, tf.float32) * detail.at(in_frame)
-            return quantize(composite(new, old, tf.clip_by_value(alpha.at(in_frame), 0, 1)))
+        def marks(first: Tensor, sides: Tensor) -> Tensor:
+            free = ~sample_window(kept, first, sides, photo_size=image_size(photo))
+            return free & sample_window(near, first - frame.start, sides, photo_size=frame.size)
 
-        return repaint(canvas, start, window, touched, painted), paste_mask(drawn, solid, start)
+        def painted(points: Points) -> tuple[Tensor, Tensor]:
+            inside = points.moved(*tf.unstack(-frame.start))
+            new = smooth.at(inside) + tf.cast(lacks_detail, tf.float32) * detail.at(inside)
+            return new, tf.clip_by_value(alpha.at(inside), 0, 1)
+
+        start = tf.maximum(frame.start, 0)
+        visible = tf.minimum(frame.start + frame.size, image_size(photo)) - start
+        solid = crop_window(upsample_mask(opacity, on_map.size), -on_map.start, image_size(drawn))[..., 0]
+        return repaint(canvas, start, visible, marks, painted), drawn | solid
 
 
 class PhotoEditor:

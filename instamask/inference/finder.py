@@ -4,7 +4,7 @@ All of it works on a `working_copy` of the photo, which bounds the memory. But f
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import keras
@@ -14,7 +14,7 @@ from scipy import ndimage
 from tensorflow import Tensor
 
 from data_prep.thresholds import foreground, has_instance_ids
-from editcore.imageops.crops import image_size
+from editcore.imageops.crops import image_size, sample_window
 from editcore.imageops.morphology import connected_components, instance_ids
 from editcore.imageops.pixels import quantize
 from editcore.imageops.resize import nearest_cells, resize_nearest, size_within
@@ -27,7 +27,7 @@ from editcore.segment.sources import BoxMasks, FromAnnotations, GrabCutMasks
 from instamask.config import TranslateConfig
 from instamask.masks.sources import CosegMasks
 
-_LARGEST = 4096  # pixels along the working copy's longer side
+_LARGEST = 2048  # pixels along the working copy's longer side
 _GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
 _CLOSER = 3  # a click is also looked at in a window this many times smaller than the photo
 
@@ -35,7 +35,8 @@ _CLOSER = 3  # a click is also looked at in a window this many times smaller tha
 def working_copy(photo: Tensor) -> Tensor:
     size = size_within(image_size(photo), _LARGEST)
     whole = tf.reduce_max(image_size(photo)) <= _LARGEST
-    return tf.cond(whole, lambda: photo, lambda: quantize(tf.image.resize(photo, size, "area")))
+    thinned = partial(sample_window, photo, tf.zeros_like(size), image_size(photo), 2 * _LARGEST)
+    return tf.cond(whole, lambda: photo, lambda: quantize(tf.image.resize(thinned(), size, "area")))
 
 
 class Finder:

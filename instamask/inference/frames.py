@@ -10,12 +10,13 @@ from typing import NamedTuple
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.imageops.crops import crop_window, mask_bounds
+from editcore.imageops.crops import crop_window, mask_bounds, sample_window
 from editcore.imageops.resize import resize_bicubic
 from editcore.imageops.sparse import Points
 
 MARGIN = 1.25
 _FINEST = 1024  # the most pixels along an object's side that its lean is taken from
+_SAMPLES = 8  # of a large frame's pixels, along the side of each of the generator's
 
 
 class Frame(NamedTuple):
@@ -36,17 +37,24 @@ class Frame(NamedTuple):
         centre, side = tf.stack([last[0] - length / 2, (first[1] + last[1]) / 2]), tf.math.ceil(margin * length)
         return cls(tf.cast(tf.round(centre - side / 2), tf.int32), tf.cast(side, tf.int32), lean > 1e-6)
 
-    def window(self, photo: Tensor) -> Tensor:
-        """Its pixels at full size, [side, side, 3]. Past its edge, the photo is mirrored."""
-        return crop_window(photo, self.start, tf.stack([self.side] * 2), mirror=True)
+    @property
+    def size(self) -> Tensor:
+        return tf.stack([self.side] * 2)
 
-    def view(self, window: Tensor, size: int) -> Tensor:
-        """Float32 [size, size, 3] in 0 to 255."""
+    def scaled(self, old: Tensor, new: Tensor) -> "Frame":
+        """From a map of the size `old` to its photo of the size `new`."""
+        scale = new / old
+        start, side = scale * tf.cast(self.start, scale.dtype), tf.reduce_max(scale) * tf.cast(self.side, scale.dtype)
+        return Frame(*(tf.cast(tf.round(part), tf.int32) for part in (start, side)), self.mirrored)
+
+    def view(self, photo: Tensor, size: int) -> Tensor:
+        """Float32 [size, size, 3] in 0 to 255. Past its edge, the photo is mirrored."""
+        window = sample_window(photo, self.start, self.size, _SAMPLES * size)
         return self.turned(tf.clip_by_value(resize_bicubic(window, [size, size]), 0, 255))
 
     def mask(self, mask: Tensor, size: int) -> Tensor:
         """Float32 [size, size, 1] in 0 to 255."""
-        window = crop_window(255 * tf.cast(mask, tf.uint8)[..., None], self.start, tf.stack([self.side] * 2))
+        window = crop_window(255 * tf.cast(mask, tf.uint8)[..., None], self.start, self.size)
         return self.turned(tf.image.resize(window, [size, size], antialias=True))
 
     def turned(self, picture: Tensor) -> Tensor:

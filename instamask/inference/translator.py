@@ -4,16 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
-import tensorflow as tf
 from tensorflow import Tensor
 
 from data_prep.images import require_rgb
 from data_prep.masks import checked_mask
+from data_prep.photo import strips
 from data_prep.records import Box
 from editcore.checkpoint import load_variables, named_variables
 from editcore.imageops.resize import resize_nearest
 from editcore.inpaint.inpainter import Inpainter
+from editcore.nn.graphs import shared_tensor, taken_array
 from editcore.run import Run
 from editcore.segment.objects import (
     Keep,
@@ -96,7 +98,7 @@ class Translator:
         """
         source = 1 - self.config.class_number(to)
         require_rgb(image)
-        photo, size, maps = tf.constant(image), image.shape[:2], []
+        photo, size, maps = shared_tensor(image), image.shape[:2], []
         copy = working_copy(photo)
         if mask is not None:
             maps.append(self.finder.in_mask(copy, checked_mask(mask, image, allow_whole=allow_whole, ids=True)).numpy())
@@ -119,24 +121,19 @@ class Translator:
             levels = 255 * hole.astype(np.uint8)
             result = Translation(preview(image, hole, replaced, kept), 0 * levels, levels, hole, len(replaced))
         else:
-            result = self.translate_objects(image, to, instances, photo)
+            result = self.translate_objects(image, to, instances)
         return replace(result, replaced=tuple(replaced), kept=tuple(kept))
 
-    def translate_objects(
-        self, image: np.ndarray, to: str, objects: np.ndarray, photo: Tensor | None = None
-    ) -> Translation:
-        """`objects` is an instance map: 0 on the background, an id on each object, and -1 on what must stay.
-
-        `photo` is `image` as a tensor, to save a copy.
-        """
+    def translate_objects(self, image: np.ndarray, to: str, objects: np.ndarray) -> Translation:
+        """`objects` is an instance map: 0 on the background, an id on each object, and -1 on what must stay."""
         target, objects = np.int32(self.config.class_number(to)), np.asarray(objects, np.int32)
-        edited, mask = (part.numpy() for part in self.editor.edit(image if photo is None else photo, objects, target))
-        source = resize_nearest(objects > 0, image.shape[:2]).numpy()
-        changed = source | (mask > 0)
-        for channel in range(3):
-            changed |= edited[..., channel] != image[..., channel]
+        edited, mask = (taken_array(part, image) for part in self.editor.edit(shared_tensor(image), objects, target))
+        source = taken_array(resize_nearest(255 * (objects > 0).astype(np.uint8), image.shape[:2]))
+        changed = np.logical_or(source, mask)
+        for rows in strips(*changed.shape):
+            changed[rows] |= cv2.transform(cv2.absdiff(edited[rows], image[rows]), np.ones((1, 3))) > 0
         count = len(np.unique(objects[objects > 0]))
-        return Translation(edited, mask, source.view(np.uint8) * np.uint8(255), changed, count)
+        return Translation(edited, mask, source, changed, count)
 
     def _clicked(self, copy: Tensor, point: Point, size: tuple[int, int]) -> np.ndarray:
         x, y = checked_point(point, *size)

@@ -62,7 +62,7 @@ class CutoutMaker:
 
     def _framed(self, photo: Tensor, mask: Tensor, background: Tensor) -> list[Tensor]:
         frame, size = Frame.around(mask, MARGIN * ROOM), round(self._config.size * ROOM)
-        front, back = (frame.view(frame.window(picture), size) for picture in (photo, background))
+        front, back = (frame.view(picture, size) for picture in (photo, background))
         front = tf.concat([front, frame.mask(mask, size)], axis=-1)
         return [quantize(layers) for layers in (front, back)]
 

@@ -5,7 +5,6 @@ They run eagerly, where each is traced when it is first needed, and inside the S
 """
 
 import keras
-import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
@@ -13,13 +12,11 @@ from editcore.imageops.crops import image_size
 from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic
 from editcore.inpaint.inpainter import Inpainter
-from editcore.nn.graphs import MASK, PHOTO, SIZE, InferenceFunction
-from editcore.segment.stage import BOXES, draw_masks
+from editcore.nn.graphs import LEVELS, MASK, PHOTO, InferenceFunction
+from editcore.segment.shadows import with_shadows
+from editcore.segment.stage import BOXES, draw_masks, hole_boxes
 from objrm.config import RemoveConfig
-from objrm.inference.attachments import with_shadows
 from objrm.inference.search import TiledSearch
-
-_LARGE = 30_000_000  # pixels
 
 
 class Editor:
@@ -27,30 +24,16 @@ class Editor:
         self.search, self.inpainter = search, inpainter
         self.networks = [*search.networks, *inpainter.networks]
         self.grow = InferenceFunction(inpainter.grow, [MASK])
-        self.fill = InferenceFunction(inpainter.fill, [PHOTO, MASK, MASK, SIZE])
-        self._reach = InferenceFunction(inpainter.reach, [MASK])
+        self.fill = InferenceFunction(inpainter.fill, [PHOTO, LEVELS, MASK])
         self._with_shadows = InferenceFunction(with_shadows, [PHOTO, MASK, BOXES])
 
     def hole(self, photo: Tensor, boxes: Tensor, logits: Tensor, leftovers: Tensor | None, *, shadows: bool) -> Tensor:
-        """What to fill, for objects with these `boxes` and looser `logits`, and for the `leftovers` of class maps."""
-        mask = draw_masks(boxes, logits, image_size(photo))
+        """What to fill, for objects with these `boxes` and holes' `logits`, and for the `leftovers` of class maps."""
+        mask = draw_masks(hole_boxes(boxes, image_size(photo)), logits, image_size(photo))
         mask = self._with_shadows(photo, mask, boxes) if shadows else mask
         if leftovers is None:
             return self.grow(mask)
         return self.grow(mask | leftovers) if self.search.settings.rim else self.grow(mask) | leftovers
-
-    def filled(self, image: np.ndarray, hole: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
-        """`fill` for arrays. Of a large photo, TensorFlow gets only what it reads."""
-        if not hole.any():
-            return image.copy()
-        mask, first, last = tf.constant(hole), np.zeros(2, np.int32), hole.shape
-        if hole.size > _LARGE:
-            first, last = (point.numpy() for point in self._reach(mask))
-        region = np.s_[first[0] : last[0], first[1] : last[1]]
-        part = self.fill(tf.constant(image[region]), mask, mask if kept is None else kept, first)
-        del mask
-        (result := image.copy())[region] = part
-        return result
 
 
 class SingleStageEditor:

@@ -11,6 +11,7 @@ from data_prep.classes import spellings
 from data_prep.geometry import pixel_windows
 from data_prep.thresholds import foreground
 from editcore.imageops.crops import crop_window, image_size
+from editcore.inpaint.inpainter import NOTHING
 from editcore.nn.graphs import PHOTO, InferenceFunction
 from editcore.segment.boxes import box_area, box_iou, box_pixels
 from editcore.segment.detect import MAX_OBJECTS, Detections
@@ -163,4 +164,5 @@ def _neighbours(stage: ObjectStage, photo: Tensor, others: Detections, shape: Te
 
 
 def _filled(editor: Editor, photo: Tensor, hole: Tensor, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    return editor.fill(photo, hole, hole if kept is None else kept, [0, 0]), 255 * tf.cast(hole, tf.uint8)
+    levels = 255 * tf.cast(hole, tf.uint8)
+    return editor.fill(photo, levels, NOTHING if kept is None else kept), levels

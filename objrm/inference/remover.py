@@ -14,6 +14,7 @@ from data_prep.records import Box
 from editbase.errors import UserError
 from editcore.checkpoint import load_variables, named_variables
 from editcore.inpaint.inpainter import Inpainter, NetworkInpainter, load_inpainter
+from editcore.nn.graphs import aligned_copy
 from editcore.run import Run
 from editcore.segment.objects import Keep, Object, Point, nothing_at
 from editcore.segment.stage import ObjectStage
@@ -67,7 +68,7 @@ class Remover:
     def look(self, image: np.ndarray, *, threshold: float | None = None) -> Scene:
         """Search an RGB uint8 array once, to list its objects, point at them and try several removals."""
         require_rgb(image)
-        scene = Scene(self, image.copy(), threshold)  # the caller may go on to change its array
+        scene = Scene(self, aligned_copy(image), threshold)  # the caller may go on to change its array
         if isinstance(self.editor, Editor):
             scene.search(self.editor.search)
         return scene
@@ -88,7 +89,7 @@ class Remover:
         attached: bool = True,
         draw: bool = False,
     ) -> Removal:
-        """Remove from an RGB uint8 array all that the first five options name. `Scene.remove` explains the rest.
+        """Remove from an RGB uint8 array all that the first five options name. `Scene.select` explains the rest.
 
         `like` is a folder of example photos, each of `at` is (x, y), and each of `boxes` is (x0, y0, x1, y1).
         """

@@ -8,9 +8,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
+from data_prep.geometry import resize_area, size_within
 from editcore.imageops.crops import crop_window, image_size
 from editcore.imageops.morphology import connected_components, dilate, pamr
 from editcore.imageops.pixels import network_input
@@ -18,7 +20,7 @@ from editcore.imageops.resize import resize_bilinear, upsample_mask
 from editcore.nn.backbones import Dino
 from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
 from editcore.segment.detect import PATCHES, Detections, Patches
-from editcore.segment.stage import ObjectStage, coverage
+from editcore.segment.stage import ObjectStage, coverage, hole_boxes, patch_shares
 from editcore.segment.tiles import is_whole, tile_windows, whole_window, zoom_windows
 from objrm.config import Search
 from objrm.inference.attachments import owners_of
@@ -68,13 +70,14 @@ class TiledSearch:
     def unexplained(
         self, findings: Findings, chosen: Tensor, threshold: float, size: Tensor, objects: tuple[Tensor, Tensor] | None
     ) -> Tensor:
-        """[tiles, side, side]: what the `chosen` classes' maps are sure of, beside some `objects`' boxes and logits."""
+        """[tiles, side, side]: what the `chosen` classes' maps are sure of, beside some `objects`' boxes and holes."""
         patches, size = findings.patches, tf.convert_to_tensor(size)
         maps = tf.reduce_max(tf.where(chosen, patches.probabilities, 0.0), axis=-1)
         if not self.stage:
             return maps
         if objects is not None:
-            maps = tf.where(coverage(patches.windows, self.stage.side, *objects, size) > _COVERED, 0.0, maps)
+            covered = coverage(patches.windows, self.stage.side, hole_boxes(objects[0], size), objects[1], size)
+            maps = tf.where(covered > _COVERED, 0.0, maps)
         # Where there are tiles, the whole photo's patches are far wider than what they mark.
         fine = ~is_whole(patches.windows, size) | (tf.shape(maps)[0] == 1)
         sure = tf.cast((maps > max(self.settings.sure, threshold)) & fine[:, None, None], tf.float32)
@@ -83,6 +86,16 @@ class TiledSearch:
     def cut_along(self, findings: Findings, maps: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
         """Boolean masks of `size`: of what the tiles' `maps` mark, and of the wider hole that leaves no rim."""
         return self._cut_along(findings.patches.windows, maps, findings.images, size)
+
+    def without(self, findings: Findings, gone: np.ndarray) -> Findings:
+        """With nothing found where the uint8 mask `gone` is 255."""
+        patches, size = findings.patches, tf.constant(gone.shape)
+        share = resize_area(gone, *size_within(gone, _CANVAS))[..., None] / np.float32(255)
+        stays = tf.cast(
+            patch_shares(patches.windows, patches.probabilities.shape[1], share, size) < _COVERED, tf.float32
+        )
+        maps = {"probabilities": stays[..., None] * patches.probabilities, "objectness": stays * patches.objectness}
+        return findings._replace(patches=patches._replace(**maps))
 
     def _find(self, photo: Tensor) -> Findings:
         """Every class at once, in a uint8 photo [height, width, 3]."""

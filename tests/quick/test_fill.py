@@ -64,13 +64,12 @@ def test_the_whole_hole_is_filled_and_nothing_else(height, width, seed):
     assert (filled[~hole] == 60).all() and (filled[hole, 0] < 160).all()
 
 
-def test_the_part_that_a_fill_reads_gives_the_same_fill():
+def test_what_is_hidden_may_have_any_resolution():
     photo, hole = np.random.default_rng(0).integers(0, 256, (900, 1200, 3), np.uint8), np.zeros((900, 1200), bool)
-    hole[300:600, 500:640] = hole[700:704, 800:804] = True
-    (top, left), (bottom, right) = MeanColour().reach(tf.constant(hole))
-    part = MeanColour().fill(tf.constant(photo[top:bottom, left:right]), tf.constant(hole), None, tf.stack([top, left]))
-    assert top > 0 and right < 1200
-    np.testing.assert_array_equal(part, FILL(photo, hole, hole)[top:bottom, left:right])
+    hole[300:600, 500:640], coarse = True, np.array([[False, False, True]])
+    np.testing.assert_array_equal(
+        FILL(photo, hole, coarse), FILL(photo, hole, np.kron(coarse, np.ones((900, 400))) > 0)
+    )
 
 
 def test_what_is_hidden_is_not_smeared_into_the_fill():

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from skimage import measure
 
-from editcore.imageops.crops import crop_window, paste, roi_align
+from editcore.imageops.crops import crop_window, paste, roi_align, sample_window
 from editcore.imageops.detail import DetailTransfer
 from editcore.imageops.morphology import connected_components
 from editcore.imageops.resize import resize_bicubic
@@ -18,7 +18,8 @@ IMAGE = np.arange(5 * 7 * 2).reshape(5, 7, 2).astype(np.uint8)
 @given(st.integers(-9, 4), st.integers(-9, 6), st.integers(10, 20), st.booleans())
 def test_cutting_past_the_edge_pads_as_numpy_does(top, left, side, mirror):
     padded = np.pad(IMAGE, [(30, 30), (30, 30), (0, 0)], "symmetric" if mirror else "constant")
-    window = crop_window(tf.constant(IMAGE), tf.constant([top, left]), tf.constant([side, side]), mirror=mirror)
+    crop = sample_window if mirror else crop_window
+    window = crop(tf.constant(IMAGE), tf.constant([top, left]), tf.constant([side, side]))
     np.testing.assert_array_equal(window, padded[30 + top : 30 + top + side, 30 + left : 30 + left + side])
 
 
@@ -65,7 +66,8 @@ def test_detail_comes_from_like_patches_and_never_from_the_hole():
     swapped = resize_bicubic(donor[:, ::-1], [32, 32])
 
     def grain(hole=None):
-        detail = DetailTransfer(swapped, tf.constant(donor), resize_bicubic(donor, [32, 32]), hole).at(points).numpy()
+        window = tf.constant(donor), tf.constant([0, 0]), tf.constant([256, 256])
+        detail = DetailTransfer(swapped, *window, resize_bicubic(donor, [32, 32]), hole).at(points).numpy()
         return [detail.reshape(256, 256, 3)[:, half].std() for half in (np.s_[:64], np.s_[-64:])]
 
     smooth, grainy = grain()

@@ -11,9 +11,10 @@ from editcore.segment.boxes import generalized_iou
 from editcore.segment.boxhead.network import patch_centres
 from editcore.segment.detect import Detections, Patches, detect, detect_at
 from editcore.segment.objects import Object, matching
+from editcore.segment.shadows import with_shadows
 from editcore.segment.stage import coverage
 from objrm.evaluation.summary import object_scores
-from objrm.inference.attachments import owners_of, with_shadows
+from objrm.inference.attachments import owners_of
 from objrm.training.verdict import verdict
 
 SIZE = tf.constant([1000, 2000])

@@ -9,9 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from editbase.errors import UserError
 from objrm.__main__ import main as objrm
-from objrm.evaluation.study import require_score_file
 
 
 @pytest.fixture
@@ -214,10 +212,9 @@ def test_a_score_replaces_only_an_earlier_score(study, command):
     for name, text in (("answers", answers), ("damaged", answers[:-9])):
         (study / name).write_text(text)
     for name in ("answers", "damaged", "key.json", "study.html"):
-        with pytest.raises(UserError, match="not an earlier score"):
-            require_score_file(study / name)
+        status, _, err = command(objrm, "score", study / "other", "--key", study / "other", "--json", study / name)
+        assert status == 1 and "not an earlier score" in err
     for _ in range(2):
-        require_score_file(study / "score")
         assert (
             command(objrm, "score", study / "answers", "--key", study / "key.json", "--json", study / "score")[0] == 0
         )
