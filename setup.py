@@ -10,10 +10,11 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11,<3.15",
-    packages=find_packages(include=["data_prep*", "editbase*", "editcore*", "instamask*", "objrm*"]),
+    packages=find_packages(include=["data_prep*", "editbase*", "editcore*", "editweb*", "instamask*", "objrm*"]),
     py_modules=["train_tf", "eval_tf", "sweep_tf"],
-    package_data={"": ["*.jinja", "*.safetensors"]},
+    package_data={"": ["*.jinja", "*.safetensors"], "editweb": ["static/*"], "instamask.shipped": ["*/*.*", "*/*/*"]},
     install_requires=[
+        "fastapi>=0.115",
         "filelock>=3.12",
         "huggingface_hub>=1.0",
         "importlib_resources>=6",  # tensorflow-datasets needs it, and does not say so
@@ -37,12 +38,16 @@ setup(
         "tensorflow-datasets>=4.9.10",
         "tensorpack==0.11",
         "tqdm>=4.66",
+        "uvicorn>=0.30",
     ],
     extras_require={
         "benchmarks": ["timm>=1.0", "torch>=2.5", "torchvision", "transformers>=5"],
+        "onnx": ["onnxruntime>=1.20"],
         "dev": [
             "hypothesis>=6.100",
             "mypy>=2.5,<2.6",
+            "onnx>=1.17",
+            "onnxruntime>=1.20",
             "playwright>=1.50",
             "pytest>=8",
             "pytest-xdist>=3.6",
@@ -54,6 +59,7 @@ setup(
         "console_scripts": [
             "instamask = instamask.__main__:main",
             "objrm = objrm.__main__:main",
+            "sceneedit-web = editweb.__main__:main",
             "sceneedit-train = train_tf:main",
             "sceneedit-eval = eval_tf:main",
             "sceneedit-sweep = sweep_tf:main",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import reduce
 from pathlib import Path
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -19,6 +20,14 @@ _BLACK = 32  # a background up to this level is black
 _NOISE = 12  # levels that compression may add to it
 _FAINTEST = 0.1  # a mask of floats that stays below this is empty
 _SAVED = "sceneedit", "changed pixels"  # a PNG text chunk's keyword and text
+
+
+class Stroke(Protocol):
+    """In a photo's pixels."""
+
+    points: list[tuple[float, float]]
+    width: float
+    erase: bool
 
 
 def checked_mask(mask: np.ndarray, image: np.ndarray, *, allow_whole: bool = False, ids: bool = False) -> np.ndarray:
@@ -205,6 +214,17 @@ def mask_union(masks: Sequence[np.ndarray]) -> np.ndarray:
         objects = mask if has_instance_ids(mask) else cv2.connectedComponents(_binary(mask > 0))[1]
         np.add(objects, union.max(), out=union, where=objects > 0)
     return union
+
+
+def draw_strokes(strokes: Sequence[Stroke], size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Boolean masks of where a brush was last, and of where an eraser was."""
+    canvas = np.zeros(size, np.uint8)
+    for stroke in strokes:
+        points = np.floor([*stroke.points[:1], *stroke.points]).astype(np.int32)
+        cv2.polylines(
+            canvas, [points], isClosed=False, color=(1 + stroke.erase,), thickness=max(round(stroke.width), 1)
+        )
+    return canvas == 1, canvas == 2
 
 
 def write_mask(path: Path, mask: np.ndarray, *, dilated: bool = False) -> None:

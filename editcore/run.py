@@ -38,10 +38,15 @@ class Run:
         """The run in `folder`; without one, the run of `task` under `runs/` that was trained last."""
         if folder:
             return cls(folder)
-        runs = [cls(file.parent.parent) for file in RUNS.glob("*/checkpoints/latest.safetensors")]
-        if not (runs := [run for run in runs if run.description()["config"]["task"] == task]):
+        if not (runs := cls.all_of(task)):
             raise UserError(f"There is no trained {task} run under {RUNS.resolve()}: train one, or give --run.")
-        return max(runs, key=lambda run: run.checkpoint("latest").stat().st_mtime)
+        return runs[-1]
+
+    @classmethod
+    def all_of(cls, task: str) -> list["Run"]:
+        """Those under `runs/`, the one that was trained last at the end."""
+        files = sorted(RUNS.glob("*/checkpoints/latest.safetensors"), key=lambda file: file.stat().st_mtime)
+        return [run for file in files if (run := cls(file.parent.parent)).description()["config"]["task"] == task]
 
     def checkpoint(self, name: str) -> Path:
         return self.folder / "checkpoints" / f"{name}.safetensors"

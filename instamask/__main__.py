@@ -26,9 +26,10 @@ def parse_flags() -> argparse.Namespace:
     add_choosing_flags(translate)
 
     export = commands.add_parser("export", help="write OUT/saved_model.pb")
+    export.add_argument("--to", metavar="CLASS", help="chooses the translator, in place of --run")
 
     for command in (translate, export):
-        command.add_argument("--run", help="default: the newest translation run under runs/")
+        command.add_argument("--run", help="default: the newest under runs/ that knows --to, or else the shipped one")
         command.add_argument("--checkpoint", choices=("best", "latest"), default="best")
         add_inpainter_flag(command)
     for command in (masks, translate, export):

@@ -19,6 +19,7 @@ from editcore.serving.paths import output_names
 from editcore.serving.plan import BatchOptions, plan_batch
 from instamask.config import TranslateConfig
 from instamask.masks.sources import mask_source
+from instamask.shipped import run_for
 
 
 def masks(flags: Namespace) -> None:
@@ -89,7 +90,10 @@ def export(flags: Namespace) -> None:
 
 
 def _checked_run(flags: Namespace) -> Run:
-    run = Run.named_or_newest(flags.run, "translate")
+    if flags.to and not flags.run:
+        run = run_for(flags.to, Run.all_of("translate"))
+    else:
+        run = Run.named_or_newest(flags.run, "translate")
     run.config(TranslateConfig).check_inpainter(flags.inpainter)
     inpainter_weights(flags.inpainter)
     return run

@@ -143,6 +143,8 @@ class TranslateConfig(MergedDataConfig):
     """Smaller objects, in pixels along their longer side, are not trained on. They are still edited."""
     exemplar_share: float = Field(default=0.65, gt=0, le=1)
     """Of a class's whole, unoccluded objects, the most typical share is what translations should look like."""
+    close_ups: bool = False
+    """Whether large objects that the photo's edge cuts get real close-ups for partners, and not whole objects."""
     isolated_share: float = Field(default=0, ge=0, le=1)
     """Of a batch, the share that the discriminators see over a random colour, so that painted scenery earns nothing."""
     identity_share: float = Field(default=0.5, gt=0, le=1)

@@ -9,7 +9,7 @@ from editbase.environment import lazy_attributes
 from editbase.errors import UserError
 
 if TYPE_CHECKING:
-    from objrm.inference.remover import Object, Removal, Remover, Scene
+    from objrm.inference.remover import Object, Removal, Remover, Scene, Selection
 
-__all__ = ["Object", "Removal", "Remover", "Scene", "UserError"]
+__all__ = ["Object", "Removal", "Remover", "Scene", "Selection", "UserError"]
 __getattr__ = lazy_attributes("objrm.inference.remover", __all__)

@@ -15,6 +15,11 @@ PHOTO, MASK = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, Non
 LEVELS, SIZE = tf.TensorSpec([None, None], tf.uint8), tf.TensorSpec([2], tf.int32)
 
 
+def use_full_float32() -> None:
+    """For the whole process. A recent GPU's TensorFloat-32 would move edits too far for an export's check."""
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+
+
 def aligned_copy(array: np.ndarray) -> np.ndarray:
     np.copyto(copy := aligned_empty(array.shape, array.dtype), array)
     return copy

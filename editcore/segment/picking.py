@@ -56,7 +56,7 @@ class Picker:
         checked_box(box, *self.size)
         label = next((one.label for one in known if iou_of_boxes(one.box, box) > SAME_BOX), None)
         if not (one := self._object(label, 1.0, np.array(box, np.float32), NO_CUES)).crop().any():
-            raise UserError(f"There is no object in the box {spelled(box)}: to fill an area, give a --mask.")
+            raise UserError(f"There is no object in the box {spelled(box)}: to fill an area, give a mask of it.")
         return one
 
     def _object(self, label: str | None, score: float, box: np.ndarray, cues: Tensor) -> CutObject:

@@ -31,7 +31,7 @@ from data_prep.photo import Photo
 from data_prep.readers.align import orientation_between
 from editbase.cli import on_interrupt
 from editbase.environment import release_freed_memory
-from editbase.errors import UserError
+from editbase.errors import UserError, one_line
 from editbase.parallel import ordered_map
 from editcore.serving.plan import BatchOptions, Job, Plan
 
@@ -110,7 +110,7 @@ def _edit_files(plan: Plan, edit: Edit, stop: threading.Event) -> Iterator[Outco
             with one_large if math.prod(photo_size(job.photo)) > _LARGE else nullcontext():
                 return None if stop.is_set() else Outcome(_edit_file(plan, job, edit))
         except Exception as error:  # be it the file, the memory or the output's format, the next photo may fare better
-            cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}".splitlines()[0]
+            cause = one_line(error)
             return Outcome({}, cause if str(job.photo) in cause else f"{job.photo}: {cause}")
 
     # The first goes alone, as it traces the graphs. Later, one photo's serial parts fill the gaps in another's.
@@ -123,10 +123,7 @@ def _edit_file(plan: Plan, job: Job, edit: Edit) -> dict[str, Any]:
     options, identity = plan.options, job.identity(plan.settings)
     mask = _read_masks(job, options) if options.mask else None
     dilated = mask is not None and not options.invert_mask and all(map(is_dilated, job.masks))
-    photo = read_photo(job.photo).concealed()
-    if options.keep_metadata:
-        with opened(job.photo) as image:
-            photo = replace(photo, exif=kept_exif(image))
+    photo = read_source(job.photo, keep_metadata=options.keep_metadata)
     pixels, changed, report, opaque = edit(Request(photo.pixels, mask, dilated))
     box = bounding_box(changed) if changed.any() else None
     photo = Photo(pixels, profile=photo.profile) if options.preview else photo.edited(pixels, changed, opaque)
@@ -140,6 +137,15 @@ def _edit_file(plan: Plan, job: Job, edit: Edit) -> dict[str, Any]:
             write_mask(draft, changed, dilated=True)
     share = round(np.count_nonzero(changed) / changed.size, 6)
     return {"photo": str(job.photo), "output": str(job.output), "changed_share": share, "changed_box": box} | report
+
+
+def read_source(path: Path, *, keep_metadata: bool = False) -> Photo:
+    """A photo as the editors see it, with what its edit's file is to keep."""
+    photo = read_photo(path).concealed()
+    if not keep_metadata:
+        return photo
+    with opened(path) as image:
+        return replace(photo, exif=kept_exif(image))
 
 
 def _read_masks(job: Job, options: BatchOptions) -> np.ndarray:

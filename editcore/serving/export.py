@@ -13,7 +13,7 @@ from tensorflow import Tensor
 
 from data_prep.geometry import resize_area
 from editbase.files import atomic_path
-from editcore.nn.graphs import PHOTO
+from editcore.nn.graphs import LEVELS, PHOTO
 from editcore.nn.kernels import use_kernels
 from editcore.nn.pretrained import licence_notice
 from editcore.serving.decoding import decode_photo
@@ -35,12 +35,17 @@ class Signature(NamedTuple):
 def write_saved_model(
     folder: Path, signatures: Mapping[str, Signature], networks: Sequence[keras.Layer], classes: Sequence[str]
 ) -> None:
-    """The names of the `classes` go into a signature of that name, and into `assets.extra/classes.json`."""
+    """The names of the `classes` go into two more signatures, and into `assets.extra/classes.json`."""
     # Only the bare variables are tracked: with Keras's layers, the session loader fails on a missing variable.
     module = tf.Module()
     module.weights = [variable.value for network in networks for variable in network.weights]
     functions = {name: tf.function(one.serve, one.inputs, autograph=False) for name, one in signatures.items()}
     functions["classes"] = tf.function(lambda: {"classes": tf.constant(list(classes))}, [], autograph=False)
+    functions["class_names"] = tf.function(  # a server cannot call a signature without an input
+        lambda rows: {"classes": tf.tile([list(classes)], [tf.size(rows), 1])},
+        [tf.TensorSpec([None], tf.int32, "rows")],
+        autograph=False,
+    )
     examples = [(name, *example) for name, signature in signatures.items() for example in signature.examples]
     with atomic_path(folder) as draft:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
@@ -67,23 +72,48 @@ def encoded_signature(plain: Signature) -> Signature:
     Every input has a row for each instance, and the names of binary values end in `_bytes`.
     """
     others = plain.inputs[1:]
-    batched = [spec.shape.rank > 1 for spec in others]
 
-    def edit(file: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
-        edited = plain.serve(
-            decode_photo(file)[None], *(x[None] if has else x for x, has in zip(rest, batched, strict=True))
-        )
-        return tf.io.encode_png(edited["photos"][0], 1), tf.io.encode_png(edited["masks"][0, ..., None], 1)
+    def edit(file: Tensor, *rest: Tensor) -> tuple[Tensor, ...]:
+        """An unreadable file makes an empty batch, so that its names are checked all the same."""
+        pixels, error = decode_photo(file)
+        count = tf.cast(error == "", tf.int32)
+        inputs = (row[None][:count] if spec.shape.rank else row for row, spec in zip(rest, others, strict=True))
+        edited = plain.serve(pixels[None][:count], *inputs)
+        files = (tf.io.encode_png(images, 1) for images in (edited["photos"], edited["masks"][..., None]))
+        return *map(tf.strings.reduce_join, files), error
 
     def serve(*rows: Tensor) -> Arrays:
-        files = tf.map_fn(lambda row: edit(*row), rows, fn_output_signature=(tf.string,) * 2, parallel_iterations=1)
-        return dict(zip(("photo_bytes", "mask_bytes"), files, strict=True))
+        def row(number: Tensor) -> tuple[Tensor, ...]:
+            return edit(*(tf.gather(batch, number) for batch in rows))
 
-    rows = [
-        spec if has else tf.TensorSpec([None, *spec.shape], spec.dtype, spec.name)
-        for spec, has in zip(others, batched, strict=True)
+        specs = (tf.TensorSpec([], tf.string),) * 3
+        outputs = tf.map_fn(row, tf.range(tf.size(rows[0])), fn_output_signature=specs, parallel_iterations=1)
+        return dict(zip(("photo_bytes", "mask_bytes", "error"), outputs, strict=True))
+
+    return Signature(serve, [tf.TensorSpec([None], tf.string, "photo_bytes"), *others], ())
+
+
+def names_input(name: str) -> tf.TensorSpec:
+    """Of any rank, for `rows_of`."""
+    return tf.TensorSpec(None, tf.string, name)
+
+
+def rows_of(names: Tensor, rank: int, known: Sequence[str], classes: Sequence[str], photos: Tensor) -> Tensor:
+    """Boolean [batch, known]: which each photo asks for. `names` of up to `rank` are for all, and others have rows.
+
+    Empty names pad a row. An unknown one fails with the `classes`.
+    """
+    batch, rows = tf.shape(photos)[0], tf.where(tf.rank(names) > rank, tf.pad(tf.shape(names), [[0, 1]])[0], 1)
+    names = tf.reshape(names, [rows, tf.size(names) // tf.maximum(rows, 1)])
+    matches = tf.equal(names[..., None], list(known))
+    unknown = tf.boolean_mask(names, ~tf.reduce_any(matches, axis=2) & ((names != "") | (rank == 0)))
+    checks = [
+        tf.Assert(tf.size(unknown) == 0, ["Unknown class", unknown, f"Known: {', '.join(classes)}"]),
+        tf.Assert((rows == 1) | (rows == batch), ["There are", batch, "photos, but", rows, "rows of names"]),
+        tf.Assert((rank > 0) | (tf.shape(names)[1] <= 1), ["Give one name for each photo, not", names]),
     ]
-    return Signature(serve, [tf.TensorSpec([None], tf.string, "photo_bytes"), *rows], ())
+    with tf.control_dependencies(checks):
+        return tf.gather(tf.reduce_any(matches, axis=1), tf.minimum(tf.range(batch), rows - 1))
 
 
 def run_saved_model(folder: Path, requests: Sequence[tuple[str, Arrays]]) -> list[Arrays]:
@@ -101,8 +131,12 @@ def run_saved_model(folder: Path, requests: Sequence[tuple[str, Arrays]]) -> lis
 
 def edit_batch(edit: Callable[..., tuple[Tensor, Tensor]], *batches: Tensor) -> Arrays:
     """A signature's outputs, from a function that gives one photo's edit and mask."""
-    specs = (PHOTO, tf.TensorSpec([None, None], tf.uint8))
-    photos, masks = tf.map_fn(lambda parts: edit(*parts), batches, fn_output_signature=specs, parallel_iterations=1)
+    specs = PHOTO, LEVELS
+
+    def edited() -> tuple[Tensor, Tensor]:
+        return tf.map_fn(lambda parts: edit(*parts), batches, fn_output_signature=specs, parallel_iterations=1)
+
+    photos, masks = tf.cond(tf.shape(batches[0])[0] > 0, edited, lambda: (batches[0], batches[0][..., 0]))
     return {"photos": photos, "masks": masks}
 
 

@@ -82,7 +82,7 @@ def plan_batch(options: BatchOptions, model: Sequence[Path] = ()) -> Plan:
     jobs, foreign, own = [], [], []
     for photo, files in find_masks(stems, masks).items():
         saved = options.save_masks / f"{stems[photo]}.png" if options.save_masks else None
-        job = Job(photo, files, options.out / _output_name(photo, stems[photo], options.format), saved)
+        job = Job(photo, files, options.out / output_name(photo, stems[photo], options.format), saved)
         made = _made(job, settings, journal, unfinished=options.overwrite)
         own += made
         foreign += [file for file in job.outputs if file not in made]
@@ -104,7 +104,7 @@ def _made(job: Job, settings: str, journal: Journal, *, unfinished: bool) -> lis
     return []
 
 
-def _output_name(photo: Path, stem: Path, file_format: str) -> str:
+def output_name(photo: Path, stem: Path, file_format: str) -> str:
     if file_format != "same":
         return f"{stem}.{file_format}"
     if photo.suffix.lower() not in ENCODERS:

@@ -16,16 +16,18 @@ from editcore.serving.export import (
     Signature,
     edit_batch,
     encoded_signature,
+    names_input,
     noise_cards,
     outputs_of,
     require_same_shape,
+    rows_of,
     sample_photo,
     write_saved_model,
 )
 from instamask.inference.finder import working_copy
 from instamask.inference.translator import Translator
 
-_TARGET = tf.TensorSpec([], tf.string, "target")
+_TARGET = names_input("target")
 
 
 def export_saved_model(translator: Translator, folder: Path) -> None:
@@ -86,8 +88,9 @@ def _unaided(translator: Translator) -> Signature:
 def _edited(translator: Translator, target: Tensor, objects: Callable[..., Tensor], *batches: Tensor) -> Arrays:
     """`objects` makes an instance map from the target's number and an item of each batch. Photos come first."""
     classes = translator.config.classes
-    chosen = tf.equal(list(classes), target)
-    known = tf.Assert(tf.reduce_any(chosen), ["Unknown target class", target, f"Known: {', '.join(classes)}"])
-    with tf.control_dependencies([known]):
-        number = tf.argmax(chosen, output_type=tf.int32)
-        return edit_batch(lambda *item: translator.editor.edit(item[0], objects(number, *item), number), *batches)
+    numbers = tf.cast(rows_of(target, 0, classes, classes, batches[0])[:, 1], tf.int32)
+
+    def edit(photo: Tensor, number: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
+        return translator.editor.edit(photo, objects(number, photo, *rest), number)
+
+    return edit_batch(edit, batches[0], numbers, *batches[1:])

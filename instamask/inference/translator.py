@@ -12,10 +12,12 @@ from data_prep.images import require_rgb
 from data_prep.masks import checked_mask
 from data_prep.photo import strips
 from data_prep.records import Box
+from data_prep.thresholds import foreground
 from editcore.checkpoint import load_variables, named_variables
+from editcore.imageops.crops import image_size
 from editcore.imageops.resize import resize_nearest
 from editcore.inpaint.inpainter import Inpainter
-from editcore.nn.graphs import shared_tensor, taken_array
+from editcore.nn.graphs import shared_tensor, taken_array, use_full_float32
 from editcore.run import Run
 from editcore.segment.objects import (
     Keep,
@@ -32,6 +34,7 @@ from instamask.config import TranslateConfig
 from instamask.inference.editor import Editor, PhotoEditor, inpainter_for, make_editor
 from instamask.inference.finder import Finder, joined, objects_in, working_copy
 from instamask.networks.generators import generator_pair
+from instamask.shipped import run_for
 
 
 @dataclass(frozen=True)
@@ -62,17 +65,21 @@ class Translator:
     @classmethod
     def load(
         cls,
-        run: str | Path,
+        run: str | Path | None = None,
         *,
+        to: str = "sheep",
         checkpoint: str = "best",
         mask_run: str | Path | None = None,
         inpainter: str | Path | Inpainter | None = None,
     ) -> "Translator":
-        """`checkpoint` is "best" or "latest". `mask_run` is a `--task grabcut` run that turns boxes into masks.
+        """With no `run`, the shipped translator that knows the class `to`. `checkpoint` is "best" or "latest".
 
-        `inpainter` is a `--task inpaint` run or an `Inpainter`, to fill the old objects' holes with.
+        `mask_run` is a `--task grabcut` run that turns boxes into masks. `inpainter` is a `--task inpaint` run, an ONNX
+        file or an `Inpainter`, to fill the old objects' holes with.
         """
+        run = run_for(to).folder if run is None else run
         config, weights = Run(run).config(TranslateConfig), Run(run).trained(checkpoint)
+        use_full_float32()
         generators = generator_pair(config)
         load_variables(weights, named_variables(generators, "generators_average"))
         editor = make_editor(config, generators, inpainter_for(config, inpainter))
@@ -86,15 +93,18 @@ class Translator:
         at: Sequence[Point] | None = None,
         boxes: Sequence[Box] | None = None,
         mask: np.ndarray | None = None,
+        objects: Sequence[Object] | None = None,
         keep: Iterable[Keep] | str = (),
+        protect: np.ndarray | None = None,
         allow_whole: bool = False,
         draw: bool = False,
     ) -> Translation:
         """Replace objects by ones of class `to`: those `at` points (x, y), in `boxes` (x0, y0, x1, y1) and in `mask`.
 
-        With none of these, it finds the objects of its other class. It spares what `keep` means: "main" for the
-        largest, or the one at a point or in a box. A mask that covers nearly the whole photo needs `allow_whole`.
-        With `draw`, nothing is replaced: the image shows what would be, numbered.
+        `objects` of a remover's scene count too. With none of these, it finds the objects of its other class. It spares
+        what the mask `protect` covers, and what `keep` means: "main" for the largest, or the one at a point or in a
+        box. A mask that covers nearly the whole photo needs `allow_whole`. With `draw`, nothing is replaced: the image
+        shows what would be, numbered.
         """
         source = 1 - self.config.class_number(to)
         require_rgb(image)
@@ -107,6 +117,8 @@ class Translator:
             maps.append(self.finder.in_boxes(copy, corners, size).numpy())
         if at is not None:
             maps += [np.zeros(copy.shape[:2], np.int32), *(self._clicked(copy, point, size) for point in at)]
+        if objects is not None:
+            maps += [np.zeros(copy.shape[:2], np.int32), *(_on_copy(one.mask, copy) for one in objects)]
         instances = joined(maps or [self.finder.of_class(copy, source).numpy()])
 
         ids, kept = objects_in(instances, self.config.classes[source], size), list[Object]()
@@ -116,6 +128,8 @@ class Translator:
             kept += [other for other in ids if other not in kept and any(map(other.is_like, found))]
         replaced = [one for one in ids if one not in kept]
         instances = np.where(np.isin(instances, [ids[one] for one in kept]), np.int32(-1), instances)
+        if protect is not None:
+            instances[_on_copy(foreground(checked_mask(protect, image, allow_whole=True)), copy)] = -1
         if draw:
             hole = resize_nearest(instances > 0, size).numpy()
             levels = 255 * hole.astype(np.uint8)
@@ -140,3 +154,8 @@ class Translator:
         if (one := self.finder.at(copy, (x * copy.shape[1] / size[1], y * copy.shape[0] / size[0]))) is None:
             raise nothing_at(point)
         return one.mask // 255
+
+
+def _on_copy(mask: np.ndarray, copy: Tensor) -> np.ndarray:
+    """Boolean, at the working copy's size."""
+    return resize_nearest(shared_tensor(mask), image_size(copy)).numpy() > 0

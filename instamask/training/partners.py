@@ -25,12 +25,16 @@ def exemplars(cutouts: Sequence[Cutout], share: float, dino: Dino) -> list[Cutou
     """The most typical `share` of the whole objects; where those are under 16, the most typical others join them."""
     whole = [cutout for cutout in cutouts if cutout.whole]
     candidates = whole if len(whole) >= _FEWEST else cutouts
+    ranked = sorted(most_typical(candidates, dino), key=lambda cutout: not cutout.whole)
+    return ranked[: max(round(share * len(whole)), _FEWEST)]
+
+
+def most_typical(cutouts: Sequence[Cutout], dino: Dino) -> list[Cutout]:
+    """All of them, the nearest to their mean first."""
     embeddings = np.concatenate(
-        [_embeddings(candidates[start : start + 16], dino) for start in range(0, len(candidates), 16)]
+        [_embeddings(cutouts[start : start + 16], dino) for start in range(0, len(cutouts), 16)]
     )
-    typicality = embeddings @ embeddings.mean(axis=0)
-    ranked = sorted(range(len(candidates)), key=lambda index: (not candidates[index].whole, -typicality[index]))
-    return [candidates[index] for index in ranked[: max(round(share * len(whole)), _FEWEST)]]
+    return [cutouts[index] for index in np.argsort(-embeddings @ embeddings.mean(axis=0), kind="stable")]
 
 
 def assign_partners(sources: Sequence[Cutout], targets: Sequence[Cutout]) -> np.ndarray:

@@ -21,6 +21,8 @@ class Cutout:
     """uint8 [side, side, 3]: the RGB of the photo with the whole class removed."""
     whole: bool
     """Large, in one piece, and touching neither another object nor the photo's edge."""
+    close_up: bool = False
+    """Large, and much cut by the photo's edge."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What the translator trains on: each class's framed objects, or its whole photos, with their masks."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -23,9 +24,10 @@ from editcore.nn.graphs import MASK, PHOTO, InferenceFunction
 from editcore.segment.sources import MaskSource
 from instamask.config import TranslateConfig
 from instamask.inference.frames import MARGIN, Frame
-from instamask.training.partners import assign_partners, exemplars
+from instamask.training.partners import assign_partners, exemplars, most_typical
 from instamask.training.samples import PHOTO_ROOM, Cutout, Direction, PairSampler, PhotoSampler
 
+_CLOSE_UP = 0.35  # of `edge_contact`
 ROOM = 1.125
 """A cutout is this much wider than its frame, so that samples can be zoomed and shifted."""
 
@@ -52,7 +54,8 @@ class CutoutMaker:
         for mask in (masks[number] for number in chosen):
             front, back = (self._store.put(layers.numpy()) for layers in self._frame(photo, mask, background))
             whole = longer_side(bounding_box(mask)) >= 1.4 * smallest and is_isolated(mask, hole)
-            cutouts.append(Cutout(front, back, whole))
+            close_up = longer_side(bounding_box(mask)) >= 3 * smallest and edge_contact(mask) > _CLOSE_UP
+            cutouts.append(Cutout(front, back, whole, close_up))
         return cutouts
 
     def _background(self, photo: np.ndarray, hole: np.ndarray) -> np.ndarray:
@@ -71,12 +74,15 @@ def is_isolated(mask: np.ndarray, others: np.ndarray) -> bool:
     """Whether an object is nearly one piece, and barely touches `others` or the photo's edge."""
     pieces = np.bincount(measure.label(mask)[mask])
     rim = cv2.dilate(mask.astype(np.uint8), np.ones((5, 5), np.uint8)) > mask
-    on_edge = sum(strip.any(axis=0).sum() for strip in (mask[:2], mask[-2:], mask.T[:2], mask.T[-2:]))
     return bool(
-        pieces.max() > 0.9 * pieces.sum()
-        and others[rim].sum() < 0.15 * rim.sum()
-        and on_edge < 0.12 * longer_side(bounding_box(mask))
+        pieces.max() > 0.9 * pieces.sum() and others[rim].sum() < 0.15 * rim.sum() and edge_contact(mask) < 0.12
     )
+
+
+def edge_contact(mask: np.ndarray) -> float:
+    """The length along which an object touches the photo's edge, over its longer side."""
+    on_edge = sum(strip.any(axis=0).sum() for strip in (mask[:2], mask[-2:], mask.T[:2], mask.T[-2:]))
+    return on_edge / longer_side(bounding_box(mask))
 
 
 class TrainingSet:
@@ -116,7 +122,12 @@ class TrainingSet:
         dino, directions = Dino([12], shared=True), []
         for to, name in enumerate(config.classes):
             sources, models = self._pieces[1 - to], exemplars(self._pieces[to], config.exemplar_share, dino)
-            directions.append(Direction(sources, models, assign_partners(sources, models)))
+            partners, cut = assign_partners(sources, models), [n for n, one in enumerate(sources) if one.close_up]
+            if config.close_ups and cut and (near := [one for one in self._pieces[to] if one.close_up]):
+                near = most_typical(near, dino)[: math.ceil(config.exemplar_share * len(near))]
+                partners[cut] = len(models) + assign_partners([sources[n] for n in cut], near)
+                models += near
+            directions.append(Direction(sources, models, partners))
             self.data_stats[f"{name}: exemplars"] = len(models)
         self.sampler = PairSampler(directions, config.size)
 

@@ -25,9 +25,11 @@ from editcore.serving.export import (
     Signature,
     edit_batch,
     encoded_signature,
+    names_input,
     noise_cards,
     outputs_of,
     require_same_shape,
+    rows_of,
     sample_photo,
     write_saved_model,
 )
@@ -68,19 +70,16 @@ def _by_class(remover: Remover) -> Signature:
     traced = InferenceFunction(edit, [PHOTO, tf.TensorSpec([len(remover.classes)], tf.bool)])
 
     def serve(photos: Tensor, classes: Tensor) -> Arrays:
-        matches = tf.equal(classes[:, None], list(names))
-        message = ["Unknown class among", classes, f"Known: {', '.join(remover.classes)}"]
-        with tf.control_dependencies([tf.Assert(tf.reduce_all(tf.reduce_any(matches, axis=1)), message)]):
-            means = np.equal.outer(list(names.values()), range(len(remover.classes)))
-            chosen = tf.reduce_any(matches[..., None] & means, axis=[0, 1])
-            return edit_batch(lambda photo: traced(photo, chosen), photos)
+        asked = rows_of(classes, 1, list(names), remover.classes, photos)
+        means = np.equal.outer(list(names.values()), range(len(remover.classes)))
+        return edit_batch(traced, photos, tf.reduce_any(asked[..., None] & means, axis=1))
 
     examples = []
     for count, height, width in ((2, 96, 128), (1, 420, 333)):
         photos = np.stack([sample_photo(height, width)] * count)
         live = [remover.remove(photos[0], remover.classes)] * count
         examples.append(({"photos": photos, "classes": list(remover.classes)}, outputs_of(live)))
-    return Signature(serve, [PHOTOS, tf.TensorSpec([None], tf.string, "classes")], examples)
+    return Signature(serve, [PHOTOS, names_input("classes")], examples)
 
 
 def _by_mask(remover: Remover, editor: Editor) -> Signature:
@@ -129,7 +128,8 @@ def _listing(remover: Remover, editor: Editor) -> Signature:
         return tuple(tf.concat([x, tf.zeros([MAX_OBJECTS, *x.shape[1:]], x.dtype)], 0)[:MAX_OBJECTS] for x in parts)
 
     def serve(photos: Tensor) -> Arrays:
-        boxes, labels, scores = tf.map_fn(listed, photos, fn_output_signature=(tf.float32, tf.int32, tf.float32))
+        specs = tf.TensorSpec([MAX_OBJECTS, 4]), tf.TensorSpec([MAX_OBJECTS], tf.int32), tf.TensorSpec([MAX_OBJECTS])
+        boxes, labels, scores = tf.map_fn(listed, photos, fn_output_signature=specs)
         most = tf.math.count_nonzero(tf.reduce_any(labels > 0, axis=0), dtype=tf.int32)
         names = tf.gather(["", *remover.classes], labels[:, :most])
         return {"boxes": boxes[:, :most], "labels": names, "scores": scores[:, :most]}

@@ -14,7 +14,7 @@ from data_prep.records import Box
 from editbase.errors import UserError
 from editcore.checkpoint import load_variables, named_variables
 from editcore.inpaint.inpainter import Inpainter, NetworkInpainter, load_inpainter
-from editcore.nn.graphs import aligned_copy
+from editcore.nn.graphs import aligned_copy, use_full_float32
 from editcore.run import Run
 from editcore.segment.objects import Keep, Object, Point, nothing_at
 from editcore.segment.stage import ObjectStage
@@ -23,10 +23,11 @@ from objrm.inference.editor import Editor, SingleStageEditor
 from objrm.inference.examples import example_search
 from objrm.inference.scene import Choice, Removal, Scene
 from objrm.inference.search import ClassMaps, TiledSearch
+from objrm.inference.selection import Selection
 from objrm.networks import make_backbone, make_inpaint_network, make_masker
 from objrm.networks.paper import SingleStage
 
-__all__ = ["Object", "Removal", "Remover", "Scene"]
+__all__ = ["Object", "Removal", "Remover", "Scene", "Selection"]
 _SINGLE_STAGE = "This run has a single-stage generator, and so no in-painter to fill a mask or an object with."
 
 
@@ -52,6 +53,7 @@ class Remover:
         Without `objects`, classes are cut out along their maps alone, as a run of the `paper` preset always does.
         """
         (config := model_config(run)).check_inpainter(inpainter)
+        use_full_float32()
         weights = SHIPPED if run is None else Run(run).trained(checkpoint)
 
         def trained(name: str, network: keras.Layer) -> keras.Layer:

@@ -61,7 +61,7 @@ class Scene:
         require_rgb(image)
         if threshold is not None and not 0 < threshold <= 1:
             raise UserError(f"The threshold is a score above 0 and up to 1, not {threshold}.")
-        self.remover, self._image, self._threshold = remover, image, threshold
+        self.remover, self.image, self._threshold = remover, image, threshold
         self.photo, self.size = shared_tensor(image), (image.shape[0], image.shape[1])
         self.searched: dict[TiledSearch, Searched] = {}
 
@@ -104,7 +104,7 @@ class Scene:
         chosen = self.select(choices, keep=keeps, mask=mask, grow=grow, allow_whole=allow_whole, attached=attached)
         if not draw:
             return self.fill(chosen)
-        picture = preview(self._image, chosen.mask > 0, chosen.objects + chosen.attached, chosen.kept)
+        picture = preview(self.image, chosen.mask > 0, chosen.objects + chosen.attached, chosen.kept)
         return Removal(picture, **vars(chosen))
 
     def select(
@@ -124,21 +124,21 @@ class Scene:
         photo needs `allow_whole`. Shadows and what people carry or ride go too, unless `attached` is false.
         """
         choices, keeps = _listed(classes, Choice), _listed(keep, str | Object)
-        marked = None if mask is None else foreground(checked_mask(mask, self._image, allow_whole=allow_whole))
+        marked = None if mask is None else foreground(checked_mask(mask, self.image, allow_whole=allow_whole))
         pointed = [choice for choice in choices if isinstance(choice, CutObject)]
         selection = select(self, pointed, self._classes(choices), keeps, marked, grow=grow, attached=attached)
         if protect is not None:
-            spared = foreground(checked_mask(protect, self._image, allow_whole=True))
+            spared = foreground(checked_mask(protect, self.image, allow_whole=True))
             selection.mask[spared] = selection.object_mask[spared] = 0
         return selection
 
     def fill(self, selection: Selection) -> Removal:
         """Remove what `select` gave."""
         if not selection.mask.any():
-            return Removal(self._image.copy(), **vars(selection))
+            return Removal(self.image.copy(), **vars(selection))
         kept = shared_tensor(union_of(selection.kept, self.size)) if selection.kept else NOTHING
         filled = self.remover.two_stages.fill(self.photo, shared_tensor(selection.mask), kept)
-        return Removal(taken_array(filled, self._image), **vars(selection))
+        return Removal(taken_array(filled, self.image), **vars(selection))
 
     def after(self, removal: Removal) -> "Scene":
         """The scene of a removal's image, with the objects that are left. That saves searching it."""

@@ -6,6 +6,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 LAYERS = [
     ("train_tf", "eval_tf", "sweep_tf"),
+    ("editweb",),
     ("objrm",),
     ("instamask",),
     ("editcore.segment",),

@@ -33,7 +33,7 @@ def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
     run(*uv, "pip", "install", "--python", "clean", *tmp_path.glob("*.whl"))
 
     site = Path(run(commands / "python", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").stdout.strip())
-    for package in ("data_prep", "editbase", "editcore", "instamask", "objrm"):
+    for package in ("data_prep", "editbase", "editcore", "editweb", "instamask", "objrm"):
         files = (file for file in (ROOT / package).rglob("*.*") if file.suffix != ".pyc")
         assert [file for file in files if not (site / file.relative_to(ROOT)).is_file()] == []
 

@@ -1,0 +1,1 @@
+"""The photo editor in the browser: a small HTTP API over both editors, and static files."""
