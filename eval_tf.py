@@ -1,6 +1,8 @@
 """Measure translations, masks, removals or an in-painter, or compare several runs in the papers' tables."""
 
 import argparse
+from collections.abc import Callable
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from editcore.metrics.results import Report
 
 _FLAGS = {
-    "kid": ((), ("data", "run", "checkpoint", "real", "fake")),
+    "kid": ((), ("data", "run", "checkpoint", "real", "fake", "judge")),
     "mask_iou": (("supervision", "data"), ("classes", "mask_run", "group")),
     "removal": (
         ("data",),
@@ -51,7 +53,7 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     masks.add_argument("--mask-run", metavar="RUN", help="a grabcut or coseg run, instead of the shipped one")
     masks.add_argument("--group", type=count, metavar="N", help=GROUP_HELP)
     removal = parser.add_argument_group("--removal")
-    removal.add_argument("--judge", metavar="RUN", help="a --task judge run; without one, only the masks are measured")
+    removal.add_argument("--judge", metavar="RUN", help="a --task judge run; --kid takes one too")
     removal.add_argument("--masks", metavar="human|RESULTS.json", help="fill these instead of the remover's own")
     removal.add_argument("--dilate", type=int, metavar="N", help="grow --masks by a square of N px, as at 128 px")
     removal.add_argument("--least-score", type=float, metavar="P", help="of the results that count (default: 0.5)")
@@ -82,7 +84,7 @@ def _mistake(flags: argparse.Namespace) -> str | None:
     if not given.issuperset(needed):
         return f"{_flag(flags.measure)} needs {' and '.join(map(_flag, needed))}"
     if given & {"real", "fake"} and given - {"checkpoint"} != {"real", "fake"}:
-        return "--real and --fake go together, and without --run or --data"
+        return "--real and --fake go together, and without --run, --data or --judge"
     if given & {"dilate", "least_score"} and "masks" not in given:
         return "--dilate and --least-score go with --masks"
     if flags.measure == "removal" and "lpips" in given and "judge" not in given:
@@ -129,9 +131,15 @@ def tables(flags: argparse.Namespace) -> "Report":
 def evaluate(flags: argparse.Namespace) -> None:
     from editcore.metrics.results import write_result
     from instamask.evaluation.commands import folder_kid, kid, mask_iou
-    from objrm.evaluation.commands import inpaint, removal
+    from objrm.evaluation.commands import inpaint, load_judge, removal
 
-    measures = {"kid": folder_kid if flags.real else kid, "mask_iou": mask_iou, "removal": removal, "inpaint": inpaint}
+    of_kid = folder_kid if flags.real else partial(kid, load_judge=load_judge)
+    measures: dict[str, Callable[..., Report]] = {
+        "kid": of_kid,
+        "mask_iou": mask_iou,
+        "removal": removal,
+        "inpaint": inpaint,
+    }
     result, text = measures.get(flags.measure, tables)(flags)
     print(text)
     if flags.json:

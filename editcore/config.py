@@ -1,7 +1,7 @@
 """Frozen, typed configs, and `--set` on them. Nothing here imports TensorFlow."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
@@ -10,6 +10,9 @@ from data_prep.merge import merge_datasets, without_val_of
 from data_prep.readers import absolute, read_dataset
 from data_prep.records import Dataset
 from editbase.errors import UserError, unknown
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Threshold = Annotated[float, Field(gt=0, le=1)]
 
 
 class Settings(BaseModel):

@@ -72,9 +72,9 @@ class Picture:
 
     def select(self, choice: Choice) -> "Selection":
         if self._selected is None or self._selected[0] != choice:
-            chosen = [*choice.classes, *map(self.object, choice.objects)]
+            chosen: list[Any] = [*choice.classes, *map(self.object, choice.objects)]
             keep = [one if one == "main" else self.object(one) for one in choice.keep]
-            options = {"keep": keep, "attached": choice.attached, "allow_whole": True} | self._strokes(choice)
+            options = self._strokes(choice) | {"keep": keep, "attached": choice.attached, "allow_whole": True}
             self._selected = choice, self.scene.select(chosen, **options)
         return self._selected[1]
 

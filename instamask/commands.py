@@ -10,9 +10,10 @@ from data_prep.masks import write_mask
 from data_prep.readers import read_dataset
 from editbase.errors import UserError
 from editbase.files import folder_name, require_writable
-from editcore.inpaint.config import inpainter_weights
+from editcore.inpaint.config import inpainter_weights, is_onnx, not_exportable
 from editcore.run import Run, require_export_folder
 from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD
+from editcore.segment.classes.config import SHIPPED_CLASSES
 from editcore.segment.grabcut.config import SHIPPED_GRABCUT
 from editcore.serving.batch import Edit, Edited, Request, run_batch
 from editcore.serving.paths import output_names
@@ -59,7 +60,12 @@ def translate(flags: Namespace) -> int:
 def _model_files(run: Run, flags: Namespace) -> list[Path]:
     """All that a translation may rest on. Which of the helpers' files it reads depends on the run."""
     mask_run = flags.mask_run or run.config(TranslateConfig).mask_run
-    helpers = [run.finder_file, SHIPPED_BOX_HEAD, Run(mask_run).weights_file if mask_run else SHIPPED_GRABCUT]
+    helpers = [
+        run.finder_file,
+        SHIPPED_CLASSES,
+        SHIPPED_BOX_HEAD,
+        Run(mask_run).weights_file if mask_run else SHIPPED_GRABCUT,
+    ]
     own = [run.config_file, run.trained(flags.checkpoint), inpainter_weights(flags.inpainter)]
     return [*own, *filter(Path.is_file, helpers)]
 
@@ -70,8 +76,10 @@ def _translation(run: Run, flags: Namespace) -> Edit:
     def edit(request: Request) -> Edited:
         where = {"at": flags.at, "boxes": flags.box, "mask": request.mask, "keep": flags.keep or ()}
         result = translator.translate(request.pixels, flags.to, **where, allow_whole=True, draw=flags.preview)
-        lists = {"replaced": result.replaced, "kept": result.kept}
-        report = {key: [one.report() for one in objects] for key, objects in lists.items()}
+        lists = {"replaced": result.replaced, "kept": result.kept, "left": result.left}
+        report: dict[str, object] = {key: [one.report() for one in objects] for key, objects in lists.items()}
+        if result.left:
+            report["note"] = "a close-up was left as it is; --at or --box translates it all the same"
         return Edited(
             result.image, result.changed, {"to": flags.to, "objects": result.objects} | report, result.mask > 0
         )
@@ -81,6 +89,8 @@ def _translation(run: Run, flags: Namespace) -> Edit:
 
 def export(flags: Namespace) -> None:
     run = _checked_run(flags)
+    if is_onnx(flags.inpainter):
+        raise not_exportable(flags.inpainter)
     require_export_folder(flags.out, overwrite=flags.overwrite)
     translator = _load(run, flags)
     from instamask.inference.export import export_saved_model

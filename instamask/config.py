@@ -7,9 +7,11 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from data_prep.check import require_photos
+from data_prep.classes import class_numbers
 from data_prep.records import Dataset
 from editbase.errors import UserError, unknown
 from editcore.config import Adam, MergedDataConfig, Settings
+from editcore.segment.classes.config import shipped_head_config
 from editcore.segment.coseg import GROUP
 from instamask.masks import Supervision
 from instamask.masks.sources import mask_source
@@ -135,6 +137,8 @@ class TranslateConfig(MergedDataConfig):
     mask_run: str = ""
     group: NonNegativeInt = GROUP
     """The photos that cosegmentation learns a class from: 0 is all of them, and 1 a partner for each photo."""
+    finder: Literal["coseg", "coco"] = "coseg"
+    """What finds objects with no annotation. `coco` is the shipped remover's head, which must know both classes."""
     model: Model = "objects"
     """`objects` draws each object anew, and `texture` repaints it in its own outline. The rest redraw whole photos:
     `photos` as in the paper, `cyclegan` without masks, and `fourth_channel` and `attention` as in its section 6.1."""
@@ -225,6 +229,8 @@ class TranslateConfig(MergedDataConfig):
         dataset.require_classes(self.classes)
         if self.source == self.target:
             raise UserError(f"--source and --target are both {self.source!r}.")
+        if self.finder == "coco":
+            class_numbers(self.classes, shipped_head_config().classes)
         masks = mask_source(self.supervision, self.mask_run)
         for name in self.classes:
             if len(photos := dataset.select("train", name)) < 4:

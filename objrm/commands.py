@@ -4,15 +4,16 @@ from argparse import Namespace
 
 import objrm
 from editbase.files import require_writable
-from editcore.inpaint.config import inpainter_weights
+from editcore.inpaint.config import inpainter_weights, is_onnx, not_exportable
 from editcore.metrics.results import write_result
 from editcore.run import Run, require_export_folder
 from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD
+from editcore.segment.classes.config import SHIPPED_CLASSES
 from editcore.segment.coseg.config import SHIPPED_COSEG
 from editcore.segment.grabcut.config import SHIPPED_GRABCUT
 from editcore.serving.batch import Edit, Edited, Request, run_batch
 from editcore.serving.plan import BatchOptions, plan_batch
-from objrm.config import SHIPPED, RemoveConfig, example_photos, model_config, require_classes
+from objrm.config import RemoveConfig, example_photos, model_config, require_classes
 
 
 def remove(flags: Namespace) -> int:
@@ -21,7 +22,7 @@ def remove(flags: Namespace) -> int:
         example_photos(flags.like)
     run = Run(flags.run) if flags.run else None
     model = [run.config_file, run.trained(flags.checkpoint)] if run else []
-    model += [SHIPPED, SHIPPED_BOX_HEAD, SHIPPED_GRABCUT, SHIPPED_COSEG, inpainter_weights(flags.inpainter)]
+    model += [SHIPPED_CLASSES, SHIPPED_BOX_HEAD, SHIPPED_GRABCUT, SHIPPED_COSEG, inpainter_weights(flags.inpainter)]
     return run_batch(plan_batch(BatchOptions.of(vars(flags)), model), lambda: _removal(flags))
 
 
@@ -54,6 +55,8 @@ def _removal(flags: Namespace) -> Edit:
 
 def export(flags: Namespace) -> None:
     _checked_config(flags)
+    if is_onnx(flags.inpainter):
+        raise not_exportable(flags.inpainter)
     require_export_folder(flags.out, overwrite=flags.overwrite)
     remover = objrm.Remover.load(flags.run, checkpoint=flags.checkpoint, inpainter=flags.inpainter)
     from objrm.inference.export import export_saved_model

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
@@ -17,20 +17,18 @@ from data_prep.records import NO_CLASS, Dataset, Record, hold_out
 from editbase.errors import UserError, unknown
 from editbase.files import folder_name
 from editcore.checkpoint import read_metadata
-from editcore.config import Adam, MergedDataConfig, Settings
+from editcore.config import Adam, MergedDataConfig, Settings, Share
 from editcore.run import Run
+from editcore.segment.classes.config import SHIPPED_CLASSES, Search
 from editcore.segment.coseg import GROUP
 from editcore.segment.sources import CoarseGrabCutMasks, FromAnnotations, HumanMasks
 
-Share = Annotated[float, Field(ge=0, le=1)]
-Threshold = Annotated[float, Field(gt=0, le=1)]
 _PAPER_ADAM = Adam(rate=1e-4, beta2=0.999, hold=0.8)
 _EPOCH = 1570
 _FROM_MASKS = {
     **{"prior": "none", "size": 336, "width": 256, "dropout": 0.1, "by_class": 0.5, "average_decay": 0.99},
     **{"search.present": 0.1, "search.present_in_tile": 0.5, "search.sure": 0.7},
 }
-SHIPPED = Path(__file__).parent / "coco.safetensors"
 
 
 class LabelledConfig(MergedDataConfig):
@@ -129,33 +127,6 @@ class InpainterConfig(Settings):
     gradient_penalty: NonNegativeFloat = 0.0
     optimizer: Adam = Adam(rate=1e-4)
     critic_optimizer: Adam = Adam(rate=3e-4)
-
-
-class Search(Settings):
-    """How a trained mask generator is used on a photo. The thresholds are on its probabilities."""
-
-    size: PositiveInt = 336
-    present: Threshold = 0.8
-    """A class is there if it reaches this anywhere in the whole photo."""
-    present_in_tile: Threshold = 0.97
-    """A large photo is also searched in tiles and close-ups, which are many chances to be wrong. 1 turns them off."""
-    threshold: Threshold = 0.5
-    """The score that an object needs."""
-    sure: Threshold = 0.9
-    """What reaches this and belongs to no object is removed too. The settings below say how it is cut out."""
-    snapping: NonNegativeInt = 6
-    """Iterations of PAMR, which moves the map's edges onto the photo's."""
-    mask: Threshold = 0.55
-    """Above this is the object."""
-    hole: Threshold = 0.45
-    core: Threshold = 0.8
-    """What is filled: all above `hole`, and all that was above `core` before PAMR eroded small things."""
-    margin: NonNegativeInt = 1
-    """That is dilated by this many 168ths of the tile."""
-    island: Share = 0.01
-    """What it surrounds is filled too if under this share of the tile, or the fill would spread its colours."""
-    rim: NonNegativeInt = 1
-    """Above 0, the hole then gets the rim that a user's mask gets."""
 
 
 class RemoveConfig(LabelledConfig):
@@ -318,7 +289,7 @@ def model_config(run: str | Path | None) -> RemoveConfig:
     """A run's config or, for None, the shipped model's."""
     if run is not None:
         return Run(run).config(RemoveConfig)
-    return RemoveConfig.model_validate_json(read_metadata(SHIPPED)["config"])
+    return RemoveConfig.model_validate_json(read_metadata(SHIPPED_CLASSES)["config"])
 
 
 def require_classes(names: Iterable[str], config: RemoveConfig) -> None:

@@ -116,18 +116,38 @@ def tiny(demo):
 
 
 @pytest.fixture
-def page():
-    """A tab of a real browser. Any request beyond the file that it opens, and any script error, fails the test."""
+def open_tab():
+    """Opens tabs of a real browser. Any request beyond the `site` or a file, and any script error, fails the test."""
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
-        tab, trouble = playwright.chromium.launch(executable_path=chromium).new_page(offline=True), []
-        tab.on("request", lambda request: request.url.startswith(("file:", "blob:")) or trouble.append(request.url))
-        tab.on("pageerror", lambda error: trouble.append(error))
-        yield tab
+        browser, trouble = playwright.chromium.launch(executable_path=chromium), []
+
+        def new_tab(site="file:", **options):
+            tab = browser.new_page(offline=site == "file:", **options)
+            tab.on("request", lambda request: request.url.startswith((site, "blob:")) or trouble.append(request.url))
+            tab.on("pageerror", lambda error: trouble.append(error))
+            return tab
+
+        yield new_tab
     assert not trouble
+
+
+@pytest.fixture
+def page(open_tab):
+    return open_tab()
+
+
+@pytest.fixture
+def web(tmp_path):
+    """The browser editor, serving the folder `photos` in this process."""
+    from web_server import running
+
+    (tmp_path / "photos").mkdir()
+    with running(tmp_path) as server:
+        yield server
 
 
 @pytest.fixture

@@ -32,9 +32,9 @@ def sharpened(picture: Tensor, size: Tensor) -> Tensor:
     chroma, grey = _filtered(picture - grey, _BLUR), _filtered(grey, _NOTCH)
     layers = tf.concat([chroma, grey, _filtered(grey, _BLUR), -dilate(-grey, 1), dilate(grey, 1)], axis=-1)
     larger = resize_bicubic(layers, tf.minimum(size, _MAX_SHARP_SCALE * picture.shape[0]))
-    chroma, grey, blurred, low, high = tf.split(larger, [3, 1, 1, 1, 1], axis=-1)
+    chroma, grey, soft, low, high = tf.split(larger, [3, 1, 1, 1, 1], axis=-1)
     octaves = tf.math.log(tf.cast(size[0] / picture.shape[0], tf.float32)) / tf.math.log(2.0)
-    return chroma + tf.clip_by_value(grey + _SHARPENING * tf.minimum(octaves, 2.0) * (grey - blurred), low, high)
+    return chroma + tf.clip_by_value(grey + _SHARPENING * tf.minimum(octaves, 2.0) * (grey - soft), low, high)
 
 
 class DetailTransfer:
@@ -85,6 +85,11 @@ class DetailTransfer:
         in_photo = Points(*(mirrored(along + self._start[axis], sides[axis]) for axis, along in enumerate(donors)))
         detail = tf.cast(in_photo.read(self._donor), tf.float32) - self._smooth.at(donors)
         return self._limit * tf.tanh(detail / _LIMIT)
+
+
+def blurred(image: Tensor) -> Tensor:
+    """By about one pixel."""
+    return _filtered(image, _BLUR)
 
 
 def _filtered(image: Tensor, taps: np.ndarray) -> Tensor:

@@ -57,7 +57,7 @@ def repaint(
     `marks` gives the boolean mask of what to paint in a strip, from its first point and size. For those points of the
     canvas, `colours` gives float levels [points, 3] and their alpha.
     """
-    step, bottom = _STRIP // size[1] + 1, start[0] + size[0]
+    step, bottom = _STRIP // (size[1] + 1) + 1, start[0] + size[0]
 
     def add(canvas: Tensor, top: Tensor) -> Tensor:
         first, sides = tf.stack([top, start[1]]), tf.stack([tf.minimum(step, bottom - top), size[1]])

@@ -52,6 +52,18 @@ DEMO_CHANGES = {
 }
 
 
-def inpainter_weights(run: str | Path | None) -> Path:
-    """The file of a finished run, or for None the shipped one."""
-    return Run(run).exported(InpaintConfig) if run else Path(__file__).with_name("inpainter.safetensors")
+def is_onnx(source: str | Path | None) -> bool:
+    return source is not None and Path(source).suffix.lower() == ".onnx"
+
+
+def inpainter_weights(source: str | Path | None) -> Path:
+    """The file of a finished run, an ONNX file itself, or for None the shipped one."""
+    if not source:
+        return Path(__file__).with_name("inpainter.safetensors")
+    if is_onnx(source) and not Path(source).is_file():
+        raise UserError(f"{source} does not exist.")
+    return Path(source) if is_onnx(source) else Run(source).exported(InpaintConfig)
+
+
+def not_exportable(file: str | Path) -> UserError:
+    return UserError(f"A SavedModel cannot hold {file}, as it is ONNX: export without it, or with an inpaint run.")

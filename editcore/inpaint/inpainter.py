@@ -12,13 +12,14 @@ from tensorflow import Tensor
 
 from editbase.cache import method_key
 from editcore.checkpoint import load_network
+from editcore.imageops.colour import match_colourfulness
 from editcore.imageops.crops import crop_window, image_size, paste_mask, sample_window
 from editcore.imageops.detail import DetailTransfer
 from editcore.imageops.morphology import dilate
 from editcore.imageops.pixels import denormalize, normalize
 from editcore.imageops.resize import resize_bicubic, shrink_mask, upsample_mask
 from editcore.imageops.sparse import LazyUpsample, Points, repaint
-from editcore.inpaint.config import InpaintConfig, inpainter_weights
+from editcore.inpaint.config import InpaintConfig, inpainter_weights, is_onnx
 from editcore.inpaint.network import InpaintNetwork
 from editcore.inpaint.windows import Window, Windows
 from editcore.nn.randomness import StatelessRng
@@ -82,13 +83,14 @@ class Inpainter(ABC):
         image = resize_bicubic(self._sample(window, canvas, photo), [self.size] * 2)
         unseen = self._coarse((holes & unfilled) | kept)
         picture = denormalize(self.predict(normalize(image)[None], unseen[None])[0])
+        picture = match_colourfulness(picture, image, 1 - unseen)
         smooth = LazyUpsample(picture, size)
         detail = DetailTransfer(picture, photo, start, size, image, self._coarse(holes | kept))
         enlarged = tf.cast(tf.reduce_max(size) > self.size, tf.float32)
 
-        def marks(*strip: Tensor) -> Tensor:
-            own = sample_window(window.own, *strip, photo_size=image_size(photo))
-            return own & tf.cast(crop_window(hole[..., None], *strip)[..., 0], tf.bool)
+        def marks(first: Tensor, sides: Tensor) -> Tensor:
+            own = sample_window(window.own, first, sides, photo_size=image_size(photo))
+            return own & tf.cast(crop_window(hole[..., None], first, sides)[..., 0], tf.bool)
 
         def colours(points: Points) -> tuple[Tensor, Tensor]:
             inside = points.moved(*tf.unstack(-start))
@@ -115,9 +117,13 @@ class NetworkInpainter(Inpainter):
 
 
 def load_inpainter(source: str | Path | Inpainter | None = None) -> Inpainter:
-    """The in-painter of a `--task inpaint` run, or for None the shipped one. An `Inpainter` is itself."""
+    """The in-painter of a `--task inpaint` run or an ONNX file, or for None the shipped one."""
     if isinstance(source, Inpainter):
         return source
+    if is_onnx(source):
+        from editcore.inpaint.onnx import OnnxInpainter
+
+        return OnnxInpainter(inpainter_weights(source))
     return NetworkInpainter(load_inpaint_network(source))
 
 

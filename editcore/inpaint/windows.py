@@ -49,7 +49,7 @@ class Windows:
 
     def __getitem__(self, number: Tensor) -> Window:
         own, unfilled = ((self._parts > 0) & cells for cells in (self._owners == number, self._owners >= number))
-        return Window(*tf.unstack(self._places[number]), own, unfilled)
+        return Window(self._places[number, 0], self._places[number, 1], own, unfilled)
 
     def _measure(self, solid: Tensor, least: int) -> None:
         """For each cell, the corners of its part's thick cells, and the side of the window that it asks for."""

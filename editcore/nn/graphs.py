@@ -12,7 +12,8 @@ from data_prep.photo import ALIGNMENT, aligned_empty
 from editcore.nn.kernels import Kernels, kernels
 
 PHOTO, MASK = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, None], tf.bool)
-LEVELS, SIZE = tf.TensorSpec([None, None], tf.uint8), tf.TensorSpec([2], tf.int32)
+LEVELS, INSTANCES = tf.TensorSpec([None, None], tf.uint8), tf.TensorSpec([None, None], tf.int32)
+SIZE = tf.TensorSpec([2], tf.int32)
 
 
 def use_full_float32() -> None:

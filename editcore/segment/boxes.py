@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from data_prep.geometry import pixel_windows
-from editcore.imageops.crops import crop_window, image_size, paste
+from editcore.imageops.crops import crop_window, image_size, mask_bounds, paste
 
 SegmentBox = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 """From a box's index, first point and size, to its object's boolean mask [rows, columns] and where that starts."""
@@ -54,6 +54,15 @@ def box_pixels(box: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
     window = tf.cast(pixel_windows(box, tf.cast(size, tf.float32), keras.ops), tf.int32)
     first, last = tf.unstack(tf.reshape(window, [2, 2])[:, ::-1])
     return first, last - first
+
+
+def instance_boxes(instances: Tensor, ids: Tensor) -> Tensor:
+    """The box of each of `ids` in an int32 instance map."""
+
+    def box(number: Tensor) -> Tensor:
+        return tf.cast(tf.concat([corner[::-1] for corner in mask_bounds(instances == number)], 0), tf.float32)
+
+    return tf.map_fn(box, ids, fn_output_signature=tf.TensorSpec([4]))
 
 
 def boxes_to_instances(boxes: Tensor, size: Tensor, segment: SegmentBox) -> Tensor:

@@ -14,20 +14,24 @@ _DARKER, _SAME_HUE = 0.28, 0.22  # in log levels
 
 
 def with_shadows(photo: Tensor, mask: Tensor, boxes: Tensor) -> Tensor:
-    """A boolean `mask` [height, width] of objects, with the shadow at the foot of each of their `boxes`."""
+    """A boolean `mask` [height, width] of objects, with the shadow at the foot of each of their `boxes`.
+
+    The photo may have another resolution than the mask and the boxes.
+    """
+    whole = image_size(mask)
 
     def add(marked: Tensor, box: Tensor) -> Tensor:
         (across, down), (x0, y0, x1, y1) = _REACH, tf.unstack(box)
         ground = tf.stack([x0, y1, x1, y1]) + (y1 - y0) * [-across, -down, across, down]
-        start, size = box_pixels(ground, image_size(photo))
-        colours = tf.image.resize(sample_window(photo, start, size, _SAMPLES), _GRID, "area")
+        start, size = box_pixels(ground, whole)
+        colours = tf.image.resize(sample_window(photo, start, size, _SAMPLES, whole), _GRID, "area")
         objects = shrink_mask(sample_window(mask[..., None], start, size, _SAMPLES), _GRID)
         first, last = tf.cast(start, tf.float32), tf.cast(start + size, tf.float32)
         y, x = (tf.linspace(first[axis], last[axis], _GRID[axis]) for axis in (0, 1))
         feet = (tf.abs(y - y1) < 0.12 * (y1 - y0))[:, None, None] & ((x0 < x) & (x < x1))[:, None]
         return paste_mask(marked, upsample_mask(_shadow(colours, objects, feet), size), start)
 
-    standing = tf.boolean_mask(boxes, boxes[:, 3] < tf.cast(image_size(photo)[0] - 1, tf.float32))
+    standing = tf.boolean_mask(boxes, boxes[:, 3] < tf.cast(whole[0] - 1, tf.float32))
     return tf.foldl(add, standing, mask[..., None], parallel_iterations=1)[..., 0]
 
 

@@ -58,7 +58,7 @@ class Edited(NamedTuple):
     changed: np.ndarray
     """Boolean: where `pixels` may differ from the photo's."""
     report: dict[str, Any]
-    """What else the photo's JSON line says."""
+    """What else the photo's JSON line says. A "note" is repeated at the end."""
     opaque: np.ndarray | None = None
     """Boolean: new objects, which show even where the photo was transparent."""
 
@@ -170,6 +170,7 @@ def _print_count(plan: Plan, outcomes: Sequence[Outcome]) -> None:
     errors = [f"error: {outcome.error}" for outcome in outcomes if outcome.error]
     edited = sum(bool(outcome.report.get("changed_box")) for outcome in outcomes)
     lines = [f"skipped ({reason}): {', '.join(map(str, paths))}" for reason, paths in skipped.items()]
+    lines += [f"{one.report['photo']}: {one.report['note']}" for one in outcomes if "note" in one.report]
     untouched = len(outcomes) - edited - len(errors)
     done = "previewed" if plan.options.preview else "edited"
     count = f"{edited} {done}, {untouched} nothing found, {len(plan.skipped)} skipped, {len(errors)} failed."

@@ -58,4 +58,6 @@ def check_editing_flags(parser: argparse.ArgumentParser, flags: argparse.Namespa
 
 
 def add_inpainter_flag(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--inpainter", metavar="RUN", help="fill holes with this --task inpaint run")
+    command.add_argument(
+        "--inpainter", metavar="RUN|FILE.onnx", help="a --task inpaint run, or MI-GAN's or LaMa's file"
+    )

@@ -1,6 +1,8 @@
 """`eval_tf.py --kid` and `--mask-iou`. A run folder keeps its results, and TensorFlow is imported only to measure."""
 
 from argparse import Namespace
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from data_prep.check import require_photos
 from data_prep.demo import DEMO
@@ -18,10 +20,15 @@ from instamask.config import TranslateConfig
 from instamask.evaluation.mask_iou import describe_masks, evaluate_masks
 from instamask.masks.sources import mask_source
 
+if TYPE_CHECKING:
+    from instamask.evaluation.kid import Judging
 
-def kid(flags: Namespace) -> Report:
+
+def kid(flags: Namespace, load_judge: Callable[[str, Sequence[str]], "Judging"]) -> Report:
+    """`load_judge` takes a judge's run and the two classes."""
     run = Run.named_or_newest(flags.run, "translate")
-    result = run_kid(run, flags.data, flags.split, flags.checkpoint or "best", flags.seed, again=True)
+    judge = load_judge(flags.judge, run.config(TranslateConfig).classes) if flags.judge else None
+    result = run_kid(run, flags.data, flags.split, flags.checkpoint or "best", flags.seed, judge, again=True)
     from instamask.evaluation.kid import describe_run
 
     demo = "\nThis is the demo set: its figures say nothing about photos." * (result["asked"]["data"] == DEMO)
@@ -46,7 +53,14 @@ def mask_iou(flags: Namespace) -> Report:
 
 
 def run_kid(
-    run: Run, data: str | None, split: str | None, checkpoint: str, seed: int, *, again: bool = False
+    run: Run,
+    data: str | None,
+    split: str | None,
+    checkpoint: str,
+    seed: int,
+    judge: "Judging | None" = None,
+    *,
+    again: bool = False,
 ) -> Result:
     config = run.config(TranslateConfig)
     dataset = read_dataset(data := absolute(data or config.data))
@@ -61,7 +75,7 @@ def run_kid(
         from instamask.evaluation.kid import Evaluator
         from instamask.inference.translator import Translator
 
-        evaluator = Evaluator(Translator.load(run.folder, checkpoint=checkpoint), dataset, chosen, seed)
+        evaluator = Evaluator(Translator.load(run.folder, checkpoint=checkpoint), dataset, chosen, seed, judge)
         return {"run": str(run.folder)} | evaluator.evaluate(run.evaluation)
 
     asked = {

@@ -26,6 +26,8 @@ _MAX_REAL = 100  # train photos in the real-against-real baseline
 Shot = tuple[np.ndarray, ObjectCrop]
 Shown = dict[str, list[np.ndarray]]
 """By photo, its crop before and after."""
+Judging = Callable[[np.ndarray, str], bool]
+"""Whether a classifier takes a photo for that one of the two classes."""
 
 
 @dataclass
@@ -57,8 +59,11 @@ class Fidelity:
 
 
 class Evaluator:
-    def __init__(self, translator: Translator, dataset: Dataset, split: str, seed: int) -> None:
+    def __init__(
+        self, translator: Translator, dataset: Dataset, split: str, seed: int, judge: Judging | None = None
+    ) -> None:
         self._translator, self._dataset, self._split, self._seed = translator, dataset, split, seed
+        self._judge = judge
         config, self._inception = translator.config, Inception()
         coseg = config.supervision == "coseg"
         self._masks = translator.finder.coseg if coseg else mask_source(config.supervision, config.mask_run)
@@ -93,8 +98,10 @@ class Evaluator:
         shown: Shown = {}
         train = [record for record in self._dataset.records if record.split == "train" and target in record.labels]
         real = _shots(train[:_MAX_REAL] if self._split != "train" else [], target)
+        verdicts: list[bool] = []
+        edits = self._judged(self._edits(usable, source, target, fidelity, shown), target, verdicts)
         sets = {
-            "translated": self._extract(self._edits(usable, source, target, fidelity, shown), self._inception.extract),
+            "translated": self._extract(edits, self._inception.extract),
             "untranslated": untouched[source],
             "real": self._extract(real, self._inception.extract_cached),
         }
@@ -112,7 +119,21 @@ class Evaluator:
             }
             for view in VIEWS
         }
-        return {"source": source, "target": target} | counts | fidelity.summary() | scores
+        judged = {"judged": self._recognised(verdicts, source, target)} if self._judge else {}
+        return {"source": source, "target": target} | counts | fidelity.summary() | scores | judged
+
+    def _judged(self, shots: Iterable[Shot], target: str, verdicts: list[bool]) -> Iterator[Shot]:
+        for photo, crop in shots:
+            verdicts += [self._judge(photo, target)] if self._judge else []
+            yield photo, crop
+
+    def _recognised(self, verdicts: Sequence[bool], source: str, target: str) -> dict[str, float | None]:
+        """The share of each row's photos that the judge takes for the target. The real ones are of the same split."""
+        rows = {"translated": verdicts}
+        for row, name in (("untranslated", source), ("real", target)):
+            photos = (read_photo(record.path).pixels for record in self._dataset.select(self._split, name))
+            rows[row] = [self._judge(photo, target) for photo in photos] if self._judge else []
+        return {row: float(np.mean(taken)) if taken else None for row, taken in rows.items()}
 
     def _edits(
         self, records: Sequence[Record], source: str, target: str, fidelity: Fidelity, shown: Shown
@@ -161,7 +182,7 @@ def describe_run(result: dict[str, Any]) -> str:
     def shown(value: float | None, form: str) -> str:
         return "n/a" if value is None else format(value, form)
 
-    scores, fidelity = [], []
+    scores, fidelity, judged = [], [], []
     for direction in result["directions"]:
         name = f"{direction['source']} → {direction['target']}"
         for view, row in itertools.product(VIEWS, ROWS):
@@ -179,12 +200,15 @@ def describe_run(result: dict[str, Any]) -> str:
             "empty_masks": "",
         }
         fidelity.append([name, *(shown(direction[key], form) for key, form in forms.items())])
+        if "judged" in direction:
+            judged.append([name, *(shown(direction["judged"][row], ".0%") for row in ROWS)])
     return "\n\n".join(
         [
             table(["direction", "on", "images", "KID × 100", "FID", "target preferred", "count / real"], scores),
             table(
                 ["direction", "background PSNR", "background changed", "mask IoU", "edited", "empty masks"], fidelity
             ),
+            *([table(["the judge sees the target in", *ROWS], judged)] if judged else []),
             f"KID × 100 on {result['split']} {result['view']}, mean of both directions: {100 * result['kid']:.2f} "
             f"(step {result['step']})",
         ]

@@ -11,23 +11,25 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import crop_window, image_size, mask_bounds, sample_window
-from editcore.imageops.detail import DetailTransfer, sharpened
+from editcore.imageops.detail import DetailTransfer, blurred, sharpened
 from editcore.imageops.morphology import connected_components, dilate, instance_areas, instance_ids
 from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic, resize_nearest, upsample_mask
 from editcore.imageops.sparse import LazyUpsample, Points, repaint
 from editcore.inpaint.inpainter import Inpainter, load_inpainter
-from editcore.nn.graphs import PHOTO, InferenceFunction
+from editcore.nn.graphs import INSTANCES, PHOTO, InferenceFunction
+from editcore.segment.boxes import instance_boxes
+from editcore.segment.shadows import with_shadows
 from instamask.config import TranslateConfig
 from instamask.inference.frames import Frame
+from instamask.inference.harmonization import harmonized, shadow, softness
+from instamask.inference.occlusion import edge_contacts
 from instamask.networks.generators import Pair
 
 _SPECK = 6  # a piece this many times smaller than the largest is a speck
-_SIGNATURE = [
-    PHOTO,
-    tf.TensorSpec([None, None], tf.int32),
-    tf.TensorSpec([], tf.int32),
-]
+_SIGNATURE = [PHOTO, INSTANCES, tf.TensorSpec([], tf.int32)]
+_CUT, _BEYOND = 0.15, 0.22  # an object with this much `edge_contacts` goes on past the edge by this share of it
+_SCENE = 48  # pixels a side, of the photo as a whole
 _REDRAWN = 24.0  # where a whole photo's colours move by this many levels, most of its old fine detail goes
 
 
@@ -52,15 +54,14 @@ class Editor:
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         numbers, size = instance_ids(tf.nn.relu(objects)), image_size(photo)
-        feet = tf.map_fn(lambda number: mask_bounds(objects == number)[1][0], numbers)
-        filled, kept = photo, objects < 0
+        boxes, filled, kept = instance_boxes(objects, numbers), photo, objects < 0
         if self._inpainter:
-            hole = resize_nearest(self._inpainter.grow(objects > 0) & ~kept, size)
-            filled = self._inpainter.fill(photo, hole, kept)
+            hole = self._inpainter.grow(with_shadows(photo, objects > 0, boxes))
+            filled = self._inpainter.fill(photo, resize_nearest(hole & ~kept, size), kept)
         with tf.control_dependencies([filled]):  # side by side, filling and painting would take twice the memory
-            order = tf.gather(numbers, tf.argsort(feet, stable=True))
+            order = tf.gather(numbers, tf.argsort(boxes[:, 3], stable=True))
         canvas, drawn = tf.foldl(
-            lambda done, number: self._paint(*done, photo, objects == number, kept, target),
+            lambda done, number: self._paint(done[0], done[1], photo, objects == number, kept, target),
             order,
             (filled, tf.zeros_like(kept)),
             parallel_iterations=1,
@@ -73,19 +74,16 @@ class Editor:
         """The picture so far, and the map of its new objects, with one more object."""
         on_map = Frame.around(mask)
         frame = on_map.scaled(image_size(mask), image_size(photo))
-        view = frame.view(photo, self._size)
-        inputs = normalize(view)[None], normalize(on_map.mask(mask, self._size))[None]
-        outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
-        colours, shape = (frame.turned(output[0]) for output in outputs)
+        colours, opacity, shade = self._layers(canvas, photo, on_map.mask(mask, self._size), frame, target)
+        if self._inpainter:
+            on_map = on_map._replace(start=on_map.start + _past_the_edge(mask, on_map, opacity))
+            frame = on_map.scaled(image_size(mask), image_size(photo))
 
-        enlargement = tf.cast(frame.side / self._size, tf.float32)
-        steepness = 0.8 * tf.sqrt(tf.maximum(enlargement, 1.0))  # an enlarged outline is made crisp again
-        opacity = 0.5 + steepness * without_specks(shape)
-        colours, lacks_detail = denormalize(colours), frame.side > self._size
+        lacks_detail = frame.side > self._size
         crisp = tf.cond(lacks_detail, lambda: sharpened(colours, frame.size), lambda: colours)
-        smooth, alpha = LazyUpsample(crisp, frame.size), LazyUpsample(opacity, frame.size)
-        detail = DetailTransfer(colours, photo, frame.start, frame.size, frame.turned(view))
-        near = dilate(opacity, 2)[..., 0] > 0
+        smooth, alphas = LazyUpsample(crisp, frame.size), LazyUpsample(tf.concat([opacity, shade], -1), frame.size)
+        detail = DetailTransfer(colours, photo, frame.start, frame.size, frame.turned(frame.view(photo, self._size)))
+        near = dilate(tf.maximum(opacity, shade), 2)[..., 0] > 0
 
         def marks(first: Tensor, sides: Tensor) -> Tensor:
             free = ~sample_window(kept, first, sides, photo_size=image_size(photo))
@@ -94,12 +92,47 @@ class Editor:
         def painted(points: Points) -> tuple[Tensor, Tensor]:
             inside = points.moved(*tf.unstack(-frame.start))
             new = smooth.at(inside) + tf.cast(lacks_detail, tf.float32) * detail.at(inside)
-            return new, tf.clip_by_value(alpha.at(inside), 0, 1)
+            alpha, dark = tf.split(tf.clip_by_value(alphas.at(inside), 0, 1), 2, axis=1)
+            both = alpha + (1 - alpha) * dark
+            return tf.math.divide_no_nan(alpha * new, both), both
 
         start = tf.maximum(frame.start, 0)
-        visible = tf.minimum(frame.start + frame.size, image_size(photo)) - start
+        visible = tf.nn.relu(tf.minimum(frame.start + frame.size, image_size(photo)) - start)
         solid = crop_window(upsample_mask(opacity, on_map.size), -on_map.start, image_size(drawn))[..., 0]
         return repaint(canvas, start, visible, marks, painted), drawn | solid
+
+    def _layers(
+        self, canvas: Tensor, photo: Tensor, mask: Tensor, frame: Frame, target: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """A new object's colours, its opacity and its shadow's, from the old one's `mask` in its `frame`.
+
+        They have the photo's heading. The opacity runs past 0 and 1, so that an enlarged outline is still crisp.
+        """
+        view = frame.view(photo, self._size)
+        inputs = normalize(view)[None], normalize(mask)[None]
+        outputs = tf.switch_case(target, [lambda net=net: net(*inputs) for net in self._generators.of])
+        colours, shape = denormalize(frame.turned(outputs[0][0])), without_specks(frame.turned(outputs[1][0]))
+        view, old, new = frame.turned(view), frame.turned(mask) / 255, (shape + 1) / 2
+
+        whole = sample_window(photo, tf.zeros([2], tf.int32), image_size(photo), 4 * _SCENE)
+        colours = harmonized(colours, new, view, old, tf.image.resize(whole, [_SCENE] * 2, "area"))
+        enlargement = tf.cast(frame.side / self._size, tf.float32)
+        soft = softness(colours, new, view, old) * tf.cast(enlargement >= 1, tf.float32)
+        steepness = 0.8 * tf.sqrt(tf.maximum(enlargement, 1.0)) ** (1 - soft)
+        colours, shape = (layer + soft * (blurred(layer) - layer) for layer in (colours, shape))
+        shade = shadow(new, view, frame.turned(frame.view(canvas, self._size)), old) if self._inpainter else 0 * new
+        return colours, 0.5 + steepness * shape, shade
+
+
+def _past_the_edge(mask: Tensor, frame: Frame, opacity: Tensor) -> Tensor:
+    """How far to move a new object, so that the photo's edge cuts it where that cut the old one's `mask`."""
+    _, left, bottom, right = tf.unstack(tf.cast(edge_contacts(mask) > _CUT, tf.float32))
+    side, solid = tf.cast(frame.side, tf.float32), opacity[..., 0] >= tf.minimum(tf.reduce_max(opacity), 0.5)
+    first, last = (tf.cast(corner, tf.float32) * side / opacity.shape[0] for corner in mask_bounds(solid))
+    start, beyond = tf.cast(frame.start, tf.float32), _BEYOND * (last - first)
+    back, on = -beyond - (start + first), tf.cast(image_size(mask), tf.float32) + beyond - (start + last)
+    across = left * (1 - right) * tf.minimum(back[1], 0.0) + right * (1 - left) * tf.maximum(on[1], 0.0)
+    return tf.cast(tf.stack([bottom * tf.maximum(on[0], 0.0), across]), tf.int32)
 
 
 class PhotoEditor:

@@ -40,8 +40,8 @@ def export_saved_model(translator: Translator, folder: Path) -> None:
 
 
 def _by_mask(translator: Translator) -> Signature:
-    def instances(_: Tensor, photo: Tensor, mask: Tensor) -> Tensor:
-        return translator.finder.in_mask(working_copy(photo), mask)
+    def instances(_: Tensor, copy: Tensor, photo: Tensor, mask: Tensor) -> Tensor:
+        return translator.finder.in_mask(copy, mask)
 
     def serve(photos: Tensor, masks: Tensor, target: Tensor) -> Arrays:
         with tf.control_dependencies([require_same_shape(photos, masks)]):
@@ -56,8 +56,8 @@ def _by_mask(translator: Translator) -> Signature:
 
 
 def _by_boxes(translator: Translator) -> Signature:
-    def instances(_: Tensor, photo: Tensor, boxes: Tensor) -> Tensor:
-        return translator.finder.in_boxes(working_copy(photo), boxes, image_size(photo))
+    def instances(_: Tensor, copy: Tensor, photo: Tensor, boxes: Tensor) -> Tensor:
+        return translator.finder.in_boxes(copy, boxes, image_size(photo))
 
     def serve(photos: Tensor, boxes: Tensor, target: Tensor) -> Arrays:
         return _edited(translator, target, instances, photos, boxes)
@@ -74,8 +74,8 @@ def _by_boxes(translator: Translator) -> Signature:
 
 
 def _unaided(translator: Translator) -> Signature:
-    def instances(target: Tensor, photo: Tensor) -> Tensor:
-        return translator.finder.of_class(working_copy(photo), 1 - target)
+    def instances(target: Tensor, copy: Tensor, _: Tensor) -> Tensor:
+        return translator.finder.without_close_ups(translator.finder.of_class(copy, 1 - target))
 
     def serve(photos: Tensor, target: Tensor) -> Arrays:
         return _edited(translator, target, instances, photos)
@@ -86,11 +86,13 @@ def _unaided(translator: Translator) -> Signature:
 
 
 def _edited(translator: Translator, target: Tensor, objects: Callable[..., Tensor], *batches: Tensor) -> Arrays:
-    """`objects` makes an instance map from the target's number and an item of each batch. Photos come first."""
+    """`objects` makes an instance map from the target's number, the working copy, and an item of each batch."""
     classes = translator.config.classes
     numbers = tf.cast(rows_of(target, 0, classes, classes, batches[0])[:, 1], tf.int32)
 
     def edit(photo: Tensor, number: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
-        return translator.editor.edit(photo, objects(number, photo, *rest), number)
+        copy = working_copy(photo)
+        instances = translator.finder.with_occluders(copy, objects(number, copy, photo, *rest))
+        return translator.editor.edit(photo, instances, number)
 
     return edit_batch(edit, batches[0], numbers, *batches[1:])

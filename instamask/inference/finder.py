@@ -13,23 +13,29 @@ import tensorflow as tf
 from scipy import ndimage
 from tensorflow import Tensor
 
+from data_prep.classes import class_numbers
 from data_prep.thresholds import foreground, has_instance_ids
 from editcore.imageops.crops import image_size, sample_window
 from editcore.imageops.morphology import connected_components, instance_ids
 from editcore.imageops.pixels import quantize
 from editcore.imageops.resize import nearest_cells, resize_nearest, size_within
+from editcore.nn.graphs import INSTANCES, PHOTO, InferenceFunction
 from editcore.run import Run
 from editcore.segment.boxes import boxes_to_instances
+from editcore.segment.classes.search import TiledSearch, shipped_search
 from editcore.segment.detect import Patches
 from editcore.segment.objects import Object, Point
 from editcore.segment.picking import Picker
 from editcore.segment.sources import BoxMasks, FromAnnotations, GrabCutMasks
+from editcore.segment.stage import box_mask
 from instamask.config import TranslateConfig
+from instamask.inference.occlusion import with_occluders, without_close_ups
 from instamask.masks.sources import CosegMasks
 
 _LARGEST = 2048  # pixels along the working copy's longer side
 _GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
 _CLOSER = 3  # a click is also looked at in a window this many times smaller than the photo
+_without_close_ups = InferenceFunction(without_close_ups, [INSTANCES])
 
 
 def working_copy(photo: Tensor) -> Tensor:
@@ -58,17 +64,33 @@ class Finder:
     @property
     def networks(self) -> list[keras.Layer]:
         grabcut = self.box_masks.grabcut.networks if isinstance(self.box_masks, GrabCutMasks) else []
-        coseg = self.coseg.cosegmenter.networks if self._config.has_masks else []
-        return [*grabcut, *coseg, *(self.coseg.stage.networks if self._config.per_object else [])]
+        stage = self.coseg.stage.networks if self._config.per_object else []
+        if self._config.finder == "coco":
+            return [*grabcut, *stage, *self._search.networks]
+        return [*grabcut, *stage, *(self.coseg.cosegmenter.networks if self._config.has_masks else [])]
 
     def of_class(self, copy: Tensor, number: Tensor) -> Tensor:
         """To a model without masks, the whole photo is one object."""
         if not self._config.has_masks:
             return tf.ones(image_size(copy), tf.int32)
+        if self._config.finder == "coco":
+            return self._detected(copy, number)
         cosegmenter = self.coseg.cosegmenter
         prototypes = np.stack([cosegmenter.prototypes[name] for name in self._config.classes])
         found = cosegmenter.search(copy, tf.gather(prototypes, number), tf.gather(prototypes, 1 - number))
         return self._split(copy, found, recut=True) if self.coseg.finds_objects else found
+
+    def without_close_ups(self, instances: Tensor) -> Tensor:
+        """With -1 on them, unless the run has learned to translate them."""
+        return _without_close_ups(instances) if self._config.per_object and not self._config.close_ups else instances
+
+    def with_occluders(self, copy: Tensor, instances: Tensor) -> Tensor:
+        """With -1 on what stands in front. Only a model that changes outlines could cover that."""
+        return self._with_occluders(copy, instances) if self._config.model == "objects" else instances
+
+    @cached_property
+    def _with_occluders(self) -> InferenceFunction:
+        return InferenceFunction(partial(with_occluders, self.coseg.stage), [PHOTO, INSTANCES])
 
     def in_mask(self, copy: Tensor, mask: Tensor) -> Tensor:
         """A mask's own ids if it has several. Else its connected components, with touching objects told apart."""
@@ -93,6 +115,21 @@ class Finder:
         nowhere, windows = tf.zeros([1, 1, 1], tf.bool), ((0 * size, size), (around, closer))
         looks = [stage.patches(copy, start, sides, nowhere) for start, sides in windows]
         return Picker(stage, copy).at(point, Patches(*(tf.concat(part, 0) for part in zip(*looks, strict=True))), [])
+
+    @cached_property
+    def _search(self) -> TiledSearch:
+        return shipped_search(self.coseg.stage)
+
+    def _detected(self, copy: Tensor, number: Tensor) -> Tensor:
+        search, found = self._search, self._search.find(copy).detections
+        label = tf.gather(class_numbers(self._config.classes, search.classes), number)
+        found = found.where((found.labels == label) & (found.scores >= search.settings.threshold))
+
+        def segment(index: Tensor, start: Tensor, size: Tensor) -> tuple[Tensor, Tensor]:
+            logits = self.coseg.stage.cut(copy, tf.gather(found.boxes, index), tf.gather(found.cues, index))[0]
+            return box_mask(logits, size)[..., 0], start
+
+        return boxes_to_instances(found.boxes, image_size(copy), segment)
 
     def _split(self, copy: Tensor, instances: Tensor, *, recut: bool) -> Tensor:
         """A model of whole photos has no use for single objects."""

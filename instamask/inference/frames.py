@@ -15,6 +15,8 @@ from editcore.imageops.resize import resize_bicubic
 from editcore.imageops.sparse import Points
 
 MARGIN = 1.25
+FOOT_LINE = (1 + 1 / MARGIN) / 2
+"""Where an object stands, as a share of its frame's height."""
 _FINEST = 1024  # the most pixels along an object's side that its lean is taken from
 _SAMPLES = 8  # of a large frame's pixels, along the side of each of the generator's
 
@@ -45,7 +47,7 @@ class Frame(NamedTuple):
         """From a map of the size `old` to its photo of the size `new`."""
         scale = new / old
         start, side = scale * tf.cast(self.start, scale.dtype), tf.reduce_max(scale) * tf.cast(self.side, scale.dtype)
-        return Frame(*(tf.cast(tf.round(part), tf.int32) for part in (start, side)), self.mirrored)
+        return self._replace(start=tf.cast(tf.round(start), tf.int32), side=tf.cast(tf.round(side), tf.int32))
 
     def view(self, photo: Tensor, size: int) -> Tensor:
         """Float32 [size, size, 3] in 0 to 255. Past its edge, the photo is mirrored."""

@@ -53,6 +53,8 @@ class Translation:
     """How many objects were replaced."""
     replaced: tuple[Object, ...] = ()
     kept: tuple[Object, ...] = ()
+    left: tuple[Object, ...] = ()
+    """Close-ups that it found by itself and left, as a whole animal would look wrong in their place."""
 
 
 class Translator:
@@ -126,21 +128,30 @@ class Translator:
             if not (found := matching(one, list(ids), size)) and (ids or not isinstance(one, str)):
                 raise nothing_to_keep(one)
             kept += [other for other in ids if other not in kept and any(map(other.is_like, found))]
-        replaced = [one for one in ids if one not in kept]
-        instances = np.where(np.isin(instances, [ids[one] for one in kept]), np.int32(-1), instances)
+        close_ups = np.unique(() if maps else instances[self.finder.without_close_ups(instances).numpy() < 0])
+        left = [one for one in ids if ids[one] in close_ups and one not in kept]
+        replaced = [one for one in ids if one not in kept + left]
+        instances = np.where(np.isin(instances, [ids[one] for one in kept + left]), np.int32(-1), instances)
         if protect is not None:
             instances[_on_copy(foreground(checked_mask(protect, image, allow_whole=True)), copy)] = -1
         if draw:
             hole = resize_nearest(instances > 0, size).numpy()
             levels = 255 * hole.astype(np.uint8)
-            result = Translation(preview(image, hole, replaced, kept), 0 * levels, levels, hole, len(replaced))
+            result = Translation(preview(image, hole, replaced, kept + left), 0 * levels, levels, hole, len(replaced))
         else:
-            result = self.translate_objects(image, to, instances)
-        return replace(result, replaced=tuple(replaced), kept=tuple(kept))
+            result = self._edit(image, copy, to, instances)
+        return replace(result, replaced=tuple(replaced), kept=tuple(kept), left=tuple(left))
 
     def translate_objects(self, image: np.ndarray, to: str, objects: np.ndarray) -> Translation:
         """`objects` is an instance map: 0 on the background, an id on each object, and -1 on what must stay."""
-        target, objects = np.int32(self.config.class_number(to)), np.asarray(objects, np.int32)
+        copy = working_copy(shared_tensor(image))
+        return self._edit(image, copy, to, resize_nearest(np.asarray(objects, np.int32), image_size(copy)).numpy())
+
+    def _edit(self, image: np.ndarray, copy: Tensor, to: str, instances: np.ndarray) -> Translation:
+        target, objects = (
+            np.int32(self.config.class_number(to)),
+            np.asarray(self.finder.with_occluders(copy, instances)),
+        )
         edited, mask = (taken_array(part, image) for part in self.editor.edit(shared_tensor(image), objects, target))
         source = taken_array(resize_nearest(255 * (objects > 0).astype(np.uint8), image.shape[:2]))
         changed = np.logical_or(source, mask)

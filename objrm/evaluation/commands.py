@@ -1,8 +1,12 @@
 """`eval_tf.py --removal` and `--inpaint`. A run folder keeps its results; TensorFlow is imported only to measure."""
 
 from argparse import Namespace
+from collections.abc import Callable, Sequence
+
+import numpy as np
 
 from data_prep.check import require_photos
+from data_prep.classes import class_numbers
 from data_prep.manifest import manifest_digest
 from data_prep.readers import absolute, read_dataset
 from data_prep.records import in_hash_order
@@ -12,6 +16,7 @@ from editbase.files import folder_name
 from editcore.metrics.results import Report, Result, cached_result, read_result
 from editcore.run import Run
 from objrm.config import model_config
+from objrm.evaluation.judge.config import JudgeConfig
 from objrm.evaluation.protocol import Protocol
 from objrm.evaluation.summary import describe_removal
 
@@ -36,6 +41,17 @@ def inpaint(flags: Namespace) -> Report:
     inpainter = Remover.load(flags.run).two_stages.inpainter if of_remover else load_inpainter(flags.run)
     result = evaluate_fills(inpainter, photos, flags.seed, flags.lpips, flags.sheet)
     return result, describe_fills(result)
+
+
+def load_judge(run: str, classes: Sequence[str]) -> Callable[[np.ndarray, str], bool]:
+    """Whether a judge sees one of the `classes` in a photo, and more surely than it sees any other of them."""
+    places = class_numbers(classes, Run(run).config(JudgeConfig).classes)
+    weights = Run(run).exported(JudgeConfig)
+    load_tensorflow()
+    from objrm.evaluation.judge.network import Judge
+
+    judge = Judge(weights)
+    return lambda photo, name: bool(np.argmax([*judge(photo)[places], 0]) == classes.index(name))
 
 
 def removal_result(flags: Namespace, run: str | None, *, again: bool = False) -> Result:

@@ -13,10 +13,10 @@ from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic
 from editcore.inpaint.inpainter import Inpainter
 from editcore.nn.graphs import LEVELS, MASK, PHOTO, InferenceFunction
+from editcore.segment.classes.search import TiledSearch
 from editcore.segment.shadows import with_shadows
 from editcore.segment.stage import BOXES, draw_masks, hole_boxes
 from objrm.config import RemoveConfig
-from objrm.inference.search import TiledSearch
 
 
 class Editor:

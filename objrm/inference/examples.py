@@ -5,11 +5,12 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.segment.classes.config import Search
+from editcore.segment.classes.search import ClassMaps, TiledSearch
 from editcore.segment.coseg.config import SHIPPED_COSEG
 from editcore.segment.coseg.inference import Cosegmenter
 from editcore.segment.stage import ObjectStage
-from objrm.config import Search, example_photos
-from objrm.inference.search import ClassMaps, TiledSearch
+from objrm.config import example_photos
 
 _SETTINGS = Search(present=0.5, present_in_tile=0.9, threshold=0.5)
 

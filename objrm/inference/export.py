@@ -14,6 +14,7 @@ from editcore.imageops.crops import crop_window, image_size
 from editcore.inpaint.inpainter import NOTHING
 from editcore.nn.graphs import PHOTO, InferenceFunction
 from editcore.segment.boxes import box_area, box_iou, box_pixels
+from editcore.segment.classes.search import Findings
 from editcore.segment.detect import MAX_OBJECTS, Detections
 from editcore.segment.objects import SAME_BOX
 from editcore.segment.stage import NO_CUES, NO_MASKS, ObjectStage, box_mask, draw_masks
@@ -35,7 +36,6 @@ from editcore.serving.export import (
 )
 from objrm.inference.editor import Editor, SingleStageEditor
 from objrm.inference.remover import Remover
-from objrm.inference.search import Findings
 
 
 def export_saved_model(remover: Remover, folder: Path) -> None:

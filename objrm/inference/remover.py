@@ -16,13 +16,14 @@ from editcore.checkpoint import load_variables, named_variables
 from editcore.inpaint.inpainter import Inpainter, NetworkInpainter, load_inpainter
 from editcore.nn.graphs import aligned_copy, use_full_float32
 from editcore.run import Run
+from editcore.segment.classes.config import SHIPPED_CLASSES
+from editcore.segment.classes.search import ClassMaps, TiledSearch, shipped_search
 from editcore.segment.objects import Keep, Object, Point, nothing_at
 from editcore.segment.stage import ObjectStage
-from objrm.config import SHIPPED, RemoveConfig, model_config, require_classes
+from objrm.config import RemoveConfig, model_config, require_classes
 from objrm.inference.editor import Editor, SingleStageEditor
 from objrm.inference.examples import example_search
 from objrm.inference.scene import Choice, Removal, Scene
-from objrm.inference.search import ClassMaps, TiledSearch
 from objrm.inference.selection import Selection
 from objrm.networks import make_backbone, make_inpaint_network, make_masker
 from objrm.networks.paper import SingleStage
@@ -49,12 +50,12 @@ class Remover:
     ) -> "Remover":
         """With no `run`, the shipped model of COCO's 80 classes. `checkpoint` is "latest" or "best".
 
-        `inpainter` is a `--task inpaint` run or an `Inpainter`, in place of the run's own or the shipped one.
+        `inpainter` is a `--task inpaint` run, an ONNX file or an `Inpainter`, in place of the run's or the shipped one.
         Without `objects`, classes are cut out along their maps alone, as a run of the `paper` preset always does.
         """
         (config := model_config(run)).check_inpainter(inpainter)
         use_full_float32()
-        weights = SHIPPED if run is None else Run(run).trained(checkpoint)
+        weights = SHIPPED_CLASSES if run is None else Run(run).trained(checkpoint)
 
         def trained(name: str, network: keras.Layer) -> keras.Layer:
             load_variables(weights, named_variables(network, "" if run is None else f"{name}_average"))
@@ -145,9 +146,7 @@ class Remover:
 
     @cached_property
     def _shipped(self) -> TiledSearch:
-        masker = make_masker(config := model_config(None))
-        load_variables(SHIPPED, named_variables(masker))
-        return _class_search(config, masker, self.stage)
+        return shipped_search(self.stage)
 
 
 def make_editor(

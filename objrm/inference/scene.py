@@ -13,10 +13,10 @@ from data_prep.thresholds import foreground
 from editbase.errors import UserError
 from editcore.inpaint.inpainter import NOTHING
 from editcore.nn.graphs import aligned_copy, shared_tensor, taken_array
+from editcore.segment.classes.search import Findings, TiledSearch
 from editcore.segment.objects import Keep, Object, is_mostly_in, preview, union_of
 from editcore.segment.picking import CutObject, Picker
 from objrm.inference.editor import SingleStageEditor
-from objrm.inference.search import Findings, TiledSearch
 from objrm.inference.selection import Classes, Selection, select
 
 if TYPE_CHECKING:

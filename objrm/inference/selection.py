@@ -11,10 +11,10 @@ from tensorflow import Tensor
 
 from data_prep.geometry import area
 from editcore.nn.graphs import shared_tensor, taken_array
+from editcore.segment.classes.search import TiledSearch
 from editcore.segment.objects import Keep, Object, is_mostly_in, matching, nothing_to_keep, shared_area
 from editcore.segment.picking import CutObject
 from editcore.segment.stage import MASKS, draw_masks
-from objrm.inference.search import TiledSearch
 
 if TYPE_CHECKING:
     from objrm.inference.scene import Scene

@@ -4,8 +4,9 @@ import keras
 
 from editcore.inpaint.inpainter import load_inpaint_network
 from editcore.nn.backbones import Dino, Vgg
+from editcore.segment.classes.network import DinoMasker
 from objrm.config import RemoveConfig
-from objrm.networks.fast import DinoClassifier, DinoMasker
+from objrm.networks.fast import DinoClassifier
 from objrm.networks.paper import PaperInpainter, VggClassifier, VggMasker
 
 

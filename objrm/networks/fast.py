@@ -1,4 +1,4 @@
-"""The `fast` preset's heads on DINO's features, [batch, side, side, 384]."""
+"""The `fast` preset's classifier, on DINO's features [batch, side, side, 384]."""
 
 import keras
 import tensorflow as tf
@@ -6,10 +6,10 @@ from tensorflow import Tensor
 
 from editcore.nn.affinity import Affinity
 from editcore.nn.backbones import Dino
-from editcore.nn.layers import Block, fan_in_initializer, gelu
+from editcore.nn.layers import Block
+from editcore.segment.classes.network import PRIOR_LOGIT
 
 _TOP_PATCHES = 8
-_PRIOR_LOGIT = 3.5  # taken off every logit, so that a class starts out absent, and weight decay draws it that way
 
 
 class DinoClassifier(Block):
@@ -33,32 +33,10 @@ class DinoClassifier(Block):
             scores
             - self._centring * shared
             - self._background_penalty * Affinity(tf.stop_gradient(features)).backgroundness()
-            - _PRIOR_LOGIT
+            - PRIOR_LOGIT
         )
 
     def call(self, features: Tensor) -> Tensor:
         logits = self.patch_logits(features)
         by_class = tf.transpose(tf.reshape(logits, [logits.shape[0], -1, logits.shape[3]]), [0, 2, 1])
         return tf.reduce_mean(tf.math.top_k(by_class, min(_TOP_PATCHES, by_class.shape[2])).values, axis=-1)
-
-
-class DinoMasker(Block):
-    """Gives logits [batch, side, side, classes]. One output is added to them all, to learn objectness."""
-
-    def __init__(self, classes: int, width: int) -> None:
-        super().__init__()
-        self.hidden, self.score, self.any_object = (
-            keras.layers.Dense(units, kernel_initializer=fan_in_initializer()) for units in (width, classes, 1)
-        )
-        self.local = keras.layers.DepthwiseConv2D(3, padding="same")
-        self.direct = keras.layers.Dense(classes, kernel_initializer="zeros")
-        self(tf.zeros([1, 2, 2, Dino.WIDTH]), None)
-
-    def call(self, features: Tensor, image: Tensor | None) -> Tensor:
-        x = gelu(self.hidden(features) / 2)
-        x += gelu(self.local(x))
-        return tf.cast(self.score(x) + self.any_object(x) + self.direct(features) / 2, tf.float32) - _PRIOR_LOGIT
-
-    @staticmethod
-    def masks(logits: Tensor, features: Tensor) -> Tensor:
-        return Affinity(features)(tf.sigmoid(logits))

@@ -9,12 +9,12 @@ from data_prep.classes import PASCAL, meant_by, spellings
 from editbase.errors import UserError
 from editcore.segment.boxes import generalized_iou
 from editcore.segment.boxhead.network import patch_centres
+from editcore.segment.classes.attachments import owners_of
 from editcore.segment.detect import Detections, Patches, detect, detect_at
 from editcore.segment.objects import Object, matching
 from editcore.segment.shadows import with_shadows
 from editcore.segment.stage import coverage
 from objrm.evaluation.summary import object_scores
-from objrm.inference.attachments import owners_of
 from objrm.training.verdict import verdict
 
 SIZE = tf.constant([1000, 2000])
@@ -48,6 +48,15 @@ def test_an_object_across_tiles_is_found_once_and_whole():
     box = (500, 200, 1500, 800)
     found = detect(seen([WHOLE, LEFT, RIGHT], [(1, box, box)]), SIZE)
     np.testing.assert_allclose(found.boxes, [box], atol=25)
+
+
+def test_a_hand_whose_neighbours_predict_its_person_is_no_object_of_its_own():
+    person, hand = (200, 100, 1000, 900), (500, 400, 700, 500)
+    patches = seen([WHOLE, LEFT], [(0, person, person)])
+    close = seen([WHOLE, LEFT], [(0, hand, hand)])
+    close = close._replace(probabilities=0.8 * close.probabilities)
+    both = Patches(*(tf.concat([whole[:1], part[1:]], 0) for whole, part in zip(patches, close, strict=True)))
+    assert len(detect(close, SIZE).boxes) == len(detect(both, SIZE).boxes) == 1
 
 
 def test_a_click_needs_no_class_and_finds_nothing_on_the_background():

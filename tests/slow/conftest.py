@@ -6,10 +6,13 @@ import inspect
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+import skimage.data
 
 import instamask
 import objrm
+from data_prep.geometry import resize_area
 from editcore.run import Run
 from editcore.training.loop import Trainer
 from objrm.config import RemoveConfig
@@ -96,6 +99,14 @@ def loaded(load_once, monkeypatch):
 @pytest.fixture(scope="session")
 def shipped(load_once):
     return load_once(objrm.Remover)
+
+
+@pytest.fixture(scope="session")
+def two_people():
+    """The cameraman, and beside him a smaller one."""
+    camera = np.dstack([skimage.data.camera()] * 3)
+    beside = np.pad(resize_area(camera[:, :384], 341, 256), [(171, 0), (0, 0), (0, 0)], "edge")
+    return np.hstack([camera, beside])
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 import skimage.data
 
 import objrm
-from data_prep.geometry import iou, resize_area
+from data_prep.geometry import iou
 from data_prep.images import Photo, read_photo, write_photo
 from data_prep.readers import read_dataset
 from editcore.run import Run
@@ -21,11 +21,8 @@ MAIN, OTHER, SKY = (90, 300), (560, 380), (700, 30)
 
 
 @pytest.fixture(scope="module")
-def photo():
-    """The cameraman, and beside him a smaller one."""
-    camera = np.dstack([skimage.data.camera()] * 3)
-    beside = np.pad(resize_area(camera[:, :384], 341, 256), [(171, 0), (0, 0), (0, 0)], "edge")
-    return np.hstack([camera, beside])
+def photo(two_people):
+    return two_people
 
 
 @pytest.fixture(scope="module")
@@ -129,3 +126,12 @@ def test_the_box_head_learns_boxes(tiny, make_task, tmp_path):
     untrained = trainer.task.evaluate().metrics["iou"]
     trainer.train()
     assert run.metrics()[-1]["held_out/iou"] > max(0.55, 2 * untrained) and run.weights_file.is_file()
+
+
+def test_the_scene_after_a_removal_has_what_is_left_and_an_eraser_spares_pixels(scene, photo):
+    after = scene.after(scene.remove(scene.at(*OTHER)))
+    assert after.at(*MAIN) is scene.at(*MAIN) and after.at(*OTHER) is None
+    assert not after.select("person").mask[:, 480:].any()
+    protect = np.pad(np.ones((512, 60)), [(0, 0), (60, 648)])
+    spared = scene.fill(scene.select("person", protect=protect))
+    assert spared.mask[:, :60].any() and np.array_equal(spared.image[:, 60:120], photo[:, 60:120])

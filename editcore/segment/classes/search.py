@@ -13,17 +13,19 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from data_prep.geometry import resize_area, size_within
+from editcore.checkpoint import load_variables, named_variables
 from editcore.imageops.crops import crop_window, image_size
 from editcore.imageops.morphology import connected_components, dilate, pamr
 from editcore.imageops.pixels import network_input
 from editcore.imageops.resize import resize_bilinear, upsample_mask
 from editcore.nn.backbones import Dino
 from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
+from editcore.segment.classes.attachments import owners_of
+from editcore.segment.classes.config import SHIPPED_CLASSES, Search, shipped_head_config
+from editcore.segment.classes.network import DinoMasker
 from editcore.segment.detect import PATCHES, Detections, Patches
 from editcore.segment.stage import ObjectStage, coverage, hole_boxes, patch_shares
 from editcore.segment.tiles import is_whole, tile_windows, whole_window, zoom_windows
-from objrm.config import Search
-from objrm.inference.attachments import owners_of
 
 _CANVAS = 1024  # the tiles' maps are merged at this size at most
 _REFINED_SIDE = 168  # and refined and dilated at this one
@@ -170,3 +172,13 @@ class TiledSearch:
             )
             hole = tf.maximum(hole, 2 * tf.cast(small & (kept > 0), tf.float32)[..., None])
         return tf.concat([fine / settings.mask, hole], axis=-1)
+
+
+def shipped_search(stage: ObjectStage) -> TiledSearch:
+    """For COCO's 80 classes."""
+    config = shipped_head_config()
+    load_variables(SHIPPED_CLASSES, named_variables(head := DinoMasker(len(config.classes), config.width)))
+    maps = ClassMaps(
+        config.classes, lambda image, features: tf.sigmoid(head(features, image)), config.dino_block, [head]
+    )
+    return TiledSearch(maps, config.search, stage)
