@@ -149,6 +149,8 @@ class TranslateConfig(MergedDataConfig):
     """Of a class's whole, unoccluded objects, the most typical share is what translations should look like."""
     close_ups: bool = False
     """Whether large objects that the photo's edge cuts get real close-ups for partners, and not whole objects."""
+    distortion: float = Field(default=0, ge=0, le=2)
+    """How much source objects are turned, stretched and recoloured. Without it, a long run learns them by heart."""
     isolated_share: float = Field(default=0, ge=0, le=1)
     """Of a batch, the share that the discriminators see over a random colour, so that painted scenery earns nothing."""
     identity_share: float = Field(default=0.5, gt=0, le=1)
@@ -186,6 +188,10 @@ class TranslateConfig(MergedDataConfig):
     @property
     def has_masks(self) -> bool:
         return self.model not in MASKLESS
+
+    @property
+    def needs_prototypes(self) -> bool:
+        return self.has_masks and self.finder == "coseg"
 
     @property
     def needs_masks(self) -> bool:

@@ -8,11 +8,11 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from data_prep.check import require_photos
 from data_prep.records import Dataset, Record
 from editbase.errors import UserError
-from editcore.config import Adam, RunConfig
+from editcore.config import Adam, MergedDataConfig, Share
 from editcore.run import Run
 
 
-class InpaintConfig(RunConfig):
+class InpaintConfig(MergedDataConfig):
     task: Literal["inpaint"] = "inpaint"
     batch_size: PositiveInt = 32
     schedule_steps: PositiveInt = 10500
@@ -20,6 +20,8 @@ class InpaintConfig(RunConfig):
     evaluate_every: PositiveInt = 1000
     skip_classes: tuple[str, ...] = ()
     """Photos that show any of these are not trained on."""
+    object_holes: Share = 0.0
+    """The share of holes that are the silhouettes of the data's masks. Data without masks has only random ones."""
     size: int = Field(default=256, ge=32, multiple_of=32)
     width: int = Field(default=64, ge=8, multiple_of=8)
     """Channels at a quarter of the size; they double twice from there."""
@@ -28,12 +30,18 @@ class InpaintConfig(RunConfig):
     critic_blocks: tuple[PositiveInt, ...] = (3, 6, 9)
     l1: NonNegativeFloat = 4.0
     perceptual: NonNegativeFloat = 1.0
+    semantic: NonNegativeFloat = 0.0
+    """The perceptual distance on DINO's features. It tells an edge from a fade, though the edge be a little off."""
     adversarial: NonNegativeFloat = 0.3
     """Each adversarial gradient's norm on the last layer, as a share of the reconstruction losses'."""
     adversarial_from: PositiveInt = 2000
     """The adversarial losses ramp up from this step to twice this step."""
     optimizer: Adam = Adam(rate=6e-4, beta1=0.9, warmup=200, floor=0.05)
     critic_optimizer: Adam = Adam(rate=3e-4, warmup=200)
+
+    @property
+    def needs_masks(self) -> bool:
+        return self.object_holes > 0
 
     def photos(self, dataset: Dataset) -> list[Record]:
         dataset.require_classes(self.skip_classes)

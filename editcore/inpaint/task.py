@@ -69,28 +69,34 @@ class InpaintTask(Task):
         self._dino, self._vgg = Dino(config.critic_blocks), Vgg(stages=4)
         held_out_sampler = HoleSampler(held_out, config.size)
         self._held_out = [held_out_sampler(Draw(0, position)) for position in range(min(len(held_out), 64))]
+        sampler = HoleSampler(train, config.size, config.object_holes)
 
-        self.sampler: Sampler = HoleSampler(train, config.size)
+        self.sampler: Sampler = sampler
         self.updates = {
             "inpainter": Update(self._network, config.optimizer, self._ema, ema_decay=0.998),
             "critics": Update(self._critics, config.critic_optimizer),
         }
         self.memories: dict[str, Memory] = {}
         self.data_stats = {"train photos": len(train), "held-out photos": len(held_out)}
+        if config.object_holes:
+            self.data_stats["silhouettes"] = sampler.silhouettes
 
     def losses(self, batch: Batch, step: Tensor, random: StatelessRng, due: Due) -> Losses:
         config, image, hole = self._config, normalize(batch["image"]), tf.cast(batch["hole"], tf.float32)[..., None]
-        real_features, real_scores = self._vgg(image), self._scores(image)
-        last_kernel = self._network.paint.kernel.value
+        real_features, real_maps = self._vgg(image), self._dino_features(image)
+        real_scores, last_kernel = self._critics(image, real_maps), self._network.paint.kernel.value
         with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
             tape.watch(last_kernel)
             filled = self._network(image, hole, random.normal(hole.shape))
-            l1, perceptual = (
-                tf.reduce_mean(tf.abs(filled - image)),
-                perceptual_distance(self._vgg(filled), real_features),
-            )
-            reconstruction = config.l1 * l1 + config.perceptual * perceptual
-            scores = self._scores(filled)
+            maps = self._dino_features(filled)
+            terms = {
+                "l1": tf.reduce_mean(tf.abs(filled - image)),
+                "perceptual": perceptual_distance(self._vgg(filled), real_features),
+                "semantic": perceptual_distance(maps, real_maps),
+            }
+            weights = dict(config)
+            reconstruction = tf.add_n([weights[name] * term for name, term in terms.items() if weights[name]])
+            scores = self._critics(filled, maps)
             on_pixels = masked_least_squares(scores[0], hole, 1.0)
             on_features = tf.reduce_mean([masked_least_squares(score, hole, 1.0) for score in scores[1:]])
         gradients = [
@@ -103,11 +109,11 @@ class InpaintTask(Task):
         critics = tf.add_n(
             [local_critic_loss(real, fake, hole) for real, fake in zip(real_scores, scores, strict=True)]
         )
-        terms = {"l1": l1, "perceptual": perceptual, "pixel_gan": on_pixels, "feature_gan": on_features}
-        return Losses({"inpainter": surrogate, "critics": critics}, terms | {"critics": critics}, {})
+        terms |= {"pixel_gan": on_pixels, "feature_gan": on_features, "critics": critics}
+        return Losses({"inpainter": surrogate, "critics": critics}, terms, {})
 
-    def _scores(self, image: Tensor) -> list[Tensor]:
-        return self._critics(image, self._dino(resize_bilinear(image, self._config.size // 16 * Dino.PATCH)))
+    def _dino_features(self, image: Tensor) -> list[Tensor]:
+        return self._dino(resize_bilinear(image, self._config.size // 16 * Dino.PATCH))
 
     def evaluate(self) -> Evaluation:
         distances, columns = [], []

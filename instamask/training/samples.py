@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from data_prep.sampling import Draw, Sample
+from data_prep.sampling import Draw, Sample, colour_jitter
 
 PHOTO_ROOM = 1.1
 """A photo is stretched to this many times the crop that is taken of it: 220 px for 200, as in InstaGAN."""
@@ -37,14 +37,15 @@ class Direction:
 class PairSampler:
     """Gives "source" and "partner", each uint8 [direction, size, size, 7] with a `Cutout`'s front and back."""
 
-    def __init__(self, directions: Sequence[Direction], size: int) -> None:
-        self._directions, self._size = directions, size
+    def __init__(self, directions: Sequence[Direction], size: int, distortion: float = 0.0) -> None:
+        self._directions, self._size, self._distortion = directions, size, distortion
 
     def __call__(self, draw: Draw) -> Sample:
         sources, partners = [], []
         for stream, direction in enumerate(self._directions):
             index = draw.index(len(direction.sources), stream)
-            sources.append(self._jittered(direction.sources[index], draw, 0.06))
+            source = self._jittered(direction.sources[index], draw, 0.06)
+            sources.append(_distorted(source, draw, self._distortion) if self._distortion else source)
             partners.append(self._jittered(direction.exemplars[direction.partners[index]], draw, 0.02))
         return {"source": np.stack(sources), "partner": np.stack(partners)}
 
@@ -58,6 +59,20 @@ class PairSampler:
         )
         window = np.s_[top : top + side, left : left + side]
         return cv2.merge([cv2.resize(part[window], (self._size,) * 2, interpolation=cv2.INTER_CUBIC) for part in parts])
+
+
+def _distorted(layers: np.ndarray, draw: Draw, strength: float) -> np.ndarray:
+    """A cutout's layers, turned, stretched and recoloured alike, so that a few objects stand for many."""
+    size, (turn, lean, stretch) = len(layers), strength * draw.rng.uniform(-1, 1, 3)
+    matrix = np.array([[1 + 0.12 * stretch, 0.1 * (lean - turn)], [0.1 * turn, 1 - 0.06 * stretch]])
+    pivot = np.array([0.5, 0.8]) * size  # near the feet, which stay on their line
+    warp = np.column_stack([matrix, pivot - matrix @ pivot])
+    front, back = (
+        cv2.warpAffine(np.ascontiguousarray(part), warp, (size, size), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT)
+        for part in np.split(layers, [4], axis=2)
+    )
+    image, background = np.split(colour_jitter(np.vstack([front[..., :3], back]), draw, 0.6 * strength), 2)
+    return np.dstack([image, front[..., 3], background])
 
 
 class PhotoSampler:

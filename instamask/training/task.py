@@ -43,7 +43,7 @@ def prepare(config: TranslateConfig, dataset: Dataset) -> Callable[[], Task]:
     masks, inception = mask_source(config.supervision, config.mask_run, config.group), Inception()
     if masks.needs == "labels":
         dataset = dataset.labels_only()
-    coseg = masks if isinstance(masks, CosegMasks) else CosegMasks() if config.has_masks else None
+    coseg = masks if isinstance(masks, CosegMasks) else CosegMasks() if config.needs_prototypes else None
     training_set, held_out = TrainingSet(config, masks, inpainter_for(config)), []
     for name in config.classes:
         photos = dataset.select("train", name)

@@ -129,7 +129,7 @@ class TrainingSet:
                 models += near
             directions.append(Direction(sources, models, partners))
             self.data_stats[f"{name}: exemplars"] = len(models)
-        self.sampler = PairSampler(directions, config.size)
+        self.sampler = PairSampler(directions, config.size, config.distortion)
 
     def _whole(self, photo: np.ndarray, objects: np.ndarray, instances: Sequence[Instance]) -> list[Any]:
         side = round(PHOTO_ROOM * self._config.size)
