@@ -210,7 +210,11 @@ class RemoveConfig(LabelledConfig):
         return HumanMasks() if self.needs_masks else CoarseGrabCutMasks()
 
     def implied(self, changes: Mapping[str, Any]) -> dict[str, Any]:
-        return _FROM_MASKS if changes.get("supervision", "labels") != "labels" else {}
+        """A schedule that is too short for a turn of each generator is shared between them."""
+        implied = dict(_FROM_MASKS) if changes.get("supervision", "labels") != "labels" else {}
+        if (steps := str(changes.get("schedule_steps"))).isdecimal() and 2 <= int(steps) < 2 * self.inpainter.turn:
+            implied["inpainter.turn"] = int(steps) // 2
+        return implied
 
     @property
     def needs_pixels(self) -> bool:
@@ -230,6 +234,10 @@ class RemoveConfig(LabelledConfig):
     def generates(self, step: int) -> bool:
         """Whether the generator whose turn it is learns at this step, beside its critics."""
         return (step + 1) % self.critic_steps == 0
+
+    def has_painted(self, steps: int) -> bool:
+        """Whether the in-painter has learned at any of the first `steps`."""
+        return any(self.paints(step) and self.generates(step) for step in range(steps))
 
     def photos(self, dataset: Dataset) -> list[Record]:
         return [r for r in dataset.select("train") if self.size_filter == 1 or largest_cover(r) < self.size_filter]
@@ -283,6 +291,7 @@ PRESETS = {
     ),
 }
 DEMO_CHANGES = {preset: {"schedule_steps": 400, "evaluate_every": 200} for preset in PRESETS}
+DEMO_CHANGES["paper"]["inpainter.turn"] = 100
 
 
 def model_config(run: str | Path | None) -> RemoveConfig:

@@ -92,10 +92,10 @@ class InpaintTask(Task):
             terms = {
                 "l1": tf.reduce_mean(tf.abs(filled - image)),
                 "perceptual": perceptual_distance(self._vgg(filled), real_features),
-                "semantic": perceptual_distance(maps, real_maps),
             }
-            weights = dict(config)
-            reconstruction = tf.add_n([weights[name] * term for name, term in terms.items() if weights[name]])
+            if config.semantic:
+                terms["semantic"] = perceptual_distance(maps, real_maps)
+            reconstruction = tf.add_n([getattr(config, name) * term for name, term in terms.items()])
             scores = self._critics(filled, maps)
             on_pixels = masked_least_squares(scores[0], hole, 1.0)
             on_features = tf.reduce_mean([masked_least_squares(score, hole, 1.0) for score in scores[1:]])

@@ -71,6 +71,8 @@ class DinoBlock(Block):
         """`x` is float32 [batch, tokens, width]."""
         layers = (self.pack, self.merge, self.widen, self.narrow)
         weights = [tf.cast(part.value, self.compute_dtype) for layer in layers for part in (layer.kernel, layer.bias)]
+        if kernels() == "plain":  # XLA takes the inputs of a nested function's gradient for constants
+            return _transform(x, weights)
         compiled = kernels() == "tuned" and self.compute_dtype == "float32"
         return (_compiled_transform if compiled else _traced_transform)(x, weights)
 

@@ -143,6 +143,11 @@ class Trainer:
         evaluated = any(row["step"] == self._step and "score" in row for row in self._run.metrics())
         if not (evaluated and self._run.report_file.is_file()):
             self._evaluate()
+        if idle := [name for name, one in self.task.updates.items() if not any(map(one.due, range(self._step)))]:
+            raise UserError(
+                f"Nothing is exported, as {' and '.join(idle)} had no turn to learn by step {self._step}. "
+                f"{self._run.folder} is saved: continue it with more --steps or --minutes."
+            )
         self.task.export(self._run)
         if self._verdict:
             print(f"{self._verdict}\nThe sheet of held-out edits is {max(self._run.samples.glob('[0-9]*.jpg'))}.")

@@ -1,5 +1,6 @@
 """`Remover`: the shipped model or a trained run, from Python."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -64,8 +65,11 @@ class Remover:
         if config.stages == 1:
             generator = SingleStage(len(config.classes), config.inpainter.width)
             return cls(config, SingleStageEditor(config, trained("generator", generator)))
-        if not inpainter and config.inpainter.training != "fixed":
-            inpainter = NetworkInpainter(trained("inpainter", make_inpaint_network(config)))
+        if run and not inpainter and config.inpainter.training != "fixed":
+            if config.has_painted(Run(run).step(checkpoint)):
+                inpainter = NetworkInpainter(trained("inpainter", make_inpaint_network(config)))
+            else:
+                print(f"The in-painter of {run} has not trained yet, so the shipped one fills.", file=sys.stderr)
         return cls(config, make_editor(config, trained("masker", make_masker(config)), inpainter, objects=objects))
 
     def look(self, image: np.ndarray, *, threshold: float | None = None) -> Scene:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from editcore.checkpoint import named_variables
 from editcore.nn import backbones
+from editcore.nn.backbones import Dino
 from editcore.nn.kernels import use_kernels
 from editcore.nn.randomness import StatelessRng
 from editcore.segment.coseg import config as coseg
@@ -138,3 +139,18 @@ def test_every_weight_has_a_name_that_follows_from_the_structure():
     names = named_variables(generator)
     assert {id(variable) for variable in names.values()} == {id(variable) for variable in generator.weights}
     assert {"image_encoder.0.conv.kernel", "trunk.2.second.norm.scale"} <= set(names)
+
+
+def test_xla_compiles_a_gradient_through_dino_for_any_image():
+    """Had it taken the image for a constant, a GPU would compile anew at every step."""
+    dino, image = Dino([1]), tf.zeros([2, 28, 28, 3])
+
+    @tf.function(jit_compile=True)
+    def gradient(image):
+        with tf.GradientTape() as tape:
+            tape.watch(image)
+            (features,) = dino(image)
+        return tape.gradient(features, image)
+
+    with use_kernels("plain"):
+        assert "%arg0: tensor<2x28x28x3xf32>" in gradient.experimental_get_compiler_ir(image)("stablehlo")

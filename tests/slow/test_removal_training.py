@@ -86,6 +86,20 @@ def test_the_paper_preset_alternates_with_five_critic_steps_to_each_generator_st
     np.testing.assert_allclose(remover.two_stages.inpainter.network.body.paint.kernel.numpy(), stored, atol=1e-7)
 
 
+def test_a_run_that_stops_before_the_inpainters_turn_exports_nothing(tiny, demo, tmp_path, capsys):
+    with pytest.raises(UserError, match="inpainter and realism_critic had no turn to learn by step 1"):
+        train(tiny["remove"], demo, tmp_path, 1)
+    assert not list(tmp_path.rglob("saved_model.pb"))
+    assert objrm.Remover.load(tmp_path).two_stages.inpainter.size == 256
+    assert "the shipped one fills" in capsys.readouterr().err
+
+
+def test_a_short_paper_schedule_gives_the_inpainter_its_turn():
+    config = PRESETS["paper"].changed(PRESETS["paper"].implied({"schedule_steps": "60"}) | {"schedule_steps": 60})
+    assert config.has_painted(60)
+    assert not PRESETS["paper"].has_painted(60)
+
+
 def test_the_single_stage_generator_changes_the_whole_photo(tiny, demo, tmp_path):
     remover = objrm.Remover.load(train(tiny["remove"].changed({"stages": 1}), demo, tmp_path, 2).folder)
     photo = read_photo(demo.records[0].path).pixels[:100]
