@@ -114,10 +114,13 @@ def test_kid_of_the_newest_run_reports_both_directions_beside_the_yardsticks(
     command, trained, loaded, monkeypatch, tmp_path
 ):
     monkeypatch.chdir(trained.folder.parent.parent)
-    status, out, _ = command(eval_tf.main, "--kid", "--json", tmp_path / "kid.json")
+    monkeypatch.setattr("objrm.evaluation.commands.load_judge", lambda *_: lambda photo, name: name == "puffball")
+    status, out, _ = command(eval_tf.main, "--kid", "--judge", "biased", "--json", tmp_path / "kid.json")
     result = json.loads((tmp_path / "kid.json").read_text())
     assert status == 0 and f"{100 * result['kid']:.2f}" in out.split("mean of both")[1]
     assert [direction["target"] for direction in result["directions"]] == ["puffball", "longneck"]
+    rows = ("translated", "untranslated", "real")
+    assert [one["judged"] for one in result["directions"]] == [dict.fromkeys(rows, 1), dict.fromkeys(rows, 0)]
     for direction in result["directions"]:
         assert direction["background_psnr"] > 25 and 0 < direction["mask_iou"] < 0.8
         for view in ("crops", "photos"):

@@ -53,4 +53,7 @@ def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
         ["person"],
         "1 edited, 0 nothing found, 0 skipped, 0 failed.\n",
     )
+    line = ["translate", "photo.jpg", "--to", "sheep", "--box", "10,8,180,256", "--out", "sheep"]
+    assert json.loads(run(commands / "instamask", *line).stdout)["objects"] == 1
+    assert next(tmp_path.glob("*.whl")).stat().st_size < 45e6
     shutil.rmtree(tmp_path / "clean")
