@@ -6,9 +6,11 @@ import tensorflow as tf
 
 from data_prep.geometry import iou, resize_area
 from data_prep.images import read_photo
+from data_prep.readers import read_dataset
 from editbase.errors import UserError
 from editcore.serving.export import Signature, run_saved_model, write_saved_model
 from instamask.inference.frames import Frame
+from instamask.inference.translator import Translator
 
 
 def shots(demo, name):
@@ -141,3 +143,14 @@ def test_an_export_that_differs_from_the_live_model_is_not_kept(tmp_path):
     with pytest.raises(RuntimeError, match="differ from the live model"):
         write_saved_model(tmp_path / "model", {"serving_default": signature}, [], [])
     assert not list(tmp_path.iterdir())
+
+
+def test_the_shipped_translator_finds_real_giraffes_and_makes_sheep_of_them(photos, shipped):
+    translator, seen = Translator.load(to="sheep"), []
+    for record in read_dataset(photos / "giraffe-sheep").select("val", "giraffe")[:6]:
+        photo = read_photo(record.path).pixels
+        result = translator.translate(photo, "sheep")
+        np.testing.assert_array_equal(result.image[~result.changed], photo[~result.changed])
+        seen += [shipped.look(result.image).found] if result.objects else []
+    assert len(seen) >= 3
+    assert sum("sheep" in found for found in seen) >= len(seen) - 1
