@@ -83,7 +83,6 @@ class Inpainter(ABC):
         image = resize_bicubic(self._sample(window, canvas, photo), [self.size] * 2)
         unseen = self._coarse((holes & unfilled) | kept)
         picture = denormalize(self.predict(normalize(image)[None], unseen[None])[0])
-        picture = match_colourfulness(picture, image, 1 - unseen)
         smooth = LazyUpsample(picture, size)
         detail = DetailTransfer(picture, photo, start, size, image, self._coarse(holes | kept))
         enlarged = tf.cast(tf.reduce_max(size) > self.size, tf.float32)
@@ -113,7 +112,9 @@ class NetworkInpainter(Inpainter):
         self.network, self.networks, self.size = network, [network], network.size
 
     def predict(self, image: Tensor, hole: Tensor) -> Tensor:
-        return self.network(image, hole, StatelessRng(0).normal(hole.shape))
+        """The network has seen few grey or sepia photos, and would tint their fills."""
+        filled = self.network(image, hole, StatelessRng(0).normal(hole.shape))
+        return normalize(match_colourfulness(denormalize(filled[0]), denormalize(image[0]), 1 - hole[0]))[None]
 
 
 def load_inpainter(source: str | Path | Inpainter | None = None) -> Inpainter:

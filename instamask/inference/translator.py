@@ -128,7 +128,7 @@ class Translator:
             if not (found := matching(one, list(ids), size)) and (ids or not isinstance(one, str)):
                 raise nothing_to_keep(one)
             kept += [other for other in ids if other not in kept and any(map(other.is_like, found))]
-        close_ups = np.unique(() if maps else instances[self.finder.without_close_ups(instances).numpy() < 0])
+        close_ups = np.unique(() if maps else instances[np.asarray(self.finder.without_close_ups(instances)) < 0])
         left = [one for one in ids if ids[one] in close_ups and one not in kept]
         replaced = [one for one in ids if one not in kept + left]
         instances = np.where(np.isin(instances, [ids[one] for one in kept + left]), np.int32(-1), instances)

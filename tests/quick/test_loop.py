@@ -21,7 +21,6 @@ from editbase.errors import UserError
 from editcore.checkpoint import read_metadata
 from editcore.config import Adam
 from editcore.run import Run
-from editcore.training import report
 from editcore.training.devices import Devices
 from editcore.training.loop import Trainer
 from editcore.training.optimizer import learning_rate
@@ -127,7 +126,6 @@ def test_a_busy_folder_is_refused_before_any_work(run):
 @pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)), Killed()])
 def test_a_run_resumes_exactly_from_a_failure_at_any_write(tmp_path, monkeypatch, failure):
     """A kill is a failure after which nothing is cleaned up."""
-    monkeypatch.setattr(report, "_curves", lambda *_: "")
     config, rename = CONFIG.changed({"evaluate_every": 2}), Path.replace
     learner = trainer(straight := Run(tmp_path / "straight"), config)
     start = {name: variable.numpy() for name, variable in learner.train_step.state().items()}

@@ -68,7 +68,7 @@ def test_only_some_tasks_take_several_datasets(demo):
     merged = plan(train_tf.parse_flags(["--task", "remove", "--supervision", "full", *flags]))[1]
     assert len(merged.records) == 2 * len(demo.records)
     with pytest.raises(UserError, match="takes one --data"):
-        plan(train_tf.parse_flags(["--task", "inpaint", *flags]))
+        plan(train_tf.parse_flags(["--task", "grabcut", *flags]))
 
 
 def test_a_cache_key_follows_the_code_that_a_module_imports(tmp_path, monkeypatch):

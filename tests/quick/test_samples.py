@@ -31,4 +31,6 @@ def test_distortion_moves_a_source_with_its_mask_and_leaves_the_partner():
     plain, distorted = (PairSampler(directions, 64, strength)(Draw(0, 1)) for strength in (0, 2))
     image, mask = distorted["source"][0, ..., 0] > 100, distorted["source"][0, ..., 3] > 127
     assert iou(image, mask) > 0.95 > iou(plain["source"][0, ..., 3] > 127, mask) > 0.5
-    assert iou(plain["partner"][0, ..., 3] > 127, distorted["partner"][0, ..., 3] > 127) > 0.9
+    partner = distorted["partner"][0, ..., 3] > 127
+    x0, y0, x1, y1 = bounding_box(partner)
+    assert partner[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1].all()

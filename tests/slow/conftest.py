@@ -1,6 +1,7 @@
 """Trained runs, which the slow tests share."""
 
 import functools
+import gc
 import importlib
 import inspect
 import tarfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import skimage.data
+from tensorflow.python.framework import ops
 
 import instamask
 import objrm
@@ -28,6 +30,17 @@ def pytest_collection_modifyitems(items):
     for item in items:
         for run in {"trained", "removal_run"}.intersection(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(run))
+
+
+@pytest.fixture(autouse=True)
+def graphs_released():
+    """TensorFlow keeps each graph that has a custom gradient for good. Over all the tests, that is over 10 GB."""
+    yield
+    registry = ops._gradient_registry._registry
+    if names := [name for name in registry if name.startswith("CustomGradient")]:
+        for name in names:
+            del registry[name]
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

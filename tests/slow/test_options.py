@@ -12,7 +12,7 @@ import objrm
 from data_prep.images import read_photo
 from data_prep.records import Instance
 from editcore.inpaint.inpainter import Inpainter
-from editcore.serving.export import run_saved_model
+from editcore.serving.export import run_saved_model, write_saved_model
 from instamask.masks.sources import mask_source
 
 PHOTO, BOX = Path("demo/val/demo-val-000.png"), (30, 20, 100, 115)
@@ -52,15 +52,22 @@ def test_mask_run_turns_the_boxes_into_masks(released):
 
 
 @pytest.mark.parametrize("task", COMMANDS)
-def test_another_inpainter_edits_and_exports_in_plain_operations(released, task):
+def test_another_inpainter_edits_and_exports_in_plain_operations(released, task, monkeypatch):
     ours, shipped = (edited(released, COMMANDS[task] + flag) for flag in (" --inpainter runs/inpaint", ""))
     assert differ(ours, shipped)
-    released(f"{COMMANDS[task].split()[0]} export --run runs/{task} --inpainter runs/inpaint --out model")
     request = (
         ("boxes", {"boxes": [[BOX]], "target": "puffball"})
         if task == "translate"
         else ("serving_default", {"classes": ["longneck"]})
     )
+
+    def only_that_signature(folder, signatures, *rest):  # each takes seconds, and other tests run them all
+        write_saved_model(folder, {request[0]: signatures[request[0]]._replace(examples=())}, *rest)
+
+    monkeypatch.setattr(
+        f"{(package := COMMANDS[task].split()[0])}.inference.export.write_saved_model", only_that_signature
+    )
+    released(f"{package} export --run runs/{task} --inpainter runs/inpaint --out model")
     (served,) = run_saved_model(Path("model"), [(request[0], request[1] | {"photos": read_photo(PHOTO).pixels[None]})])
     np.testing.assert_allclose(served["photos"][0], ours, atol=1)
 

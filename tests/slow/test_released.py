@@ -29,8 +29,10 @@ def test_every_task_of_the_release_has_a_run():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_run_computes_what_it_did(released, name, monkeypatch):
-    """The stored networks must. What surrounds them is free to improve: the objects' outlines, and the fill."""
+    """The stored networks must. What surrounds them is free to improve: the outlines, the fill and the light."""
     monkeypatch.setattr(CosegMasks, "finds_objects", False)
+    monkeypatch.setattr("instamask.inference.editor.harmonized", lambda colours, *_: colours)
+    monkeypatch.setattr("instamask.inference.editor.shadow", lambda mask, *_: 0 * mask)
     released(COMMANDS[name]["use"].format(run=f"runs/{name}", out="output"))
     expected, photo = Path("expected", name, "output"), np.asarray(Image.open("demo/val/demo-val-000.png"), int)
     files = sorted(expected.rglob("*.*"))

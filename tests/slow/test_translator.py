@@ -40,7 +40,7 @@ def test_every_object_of_a_herd_is_edited_and_the_rest_is_untouched(translator, 
     assert result.objects == 3
     assert all(part.mean() > 10 for part in np.hsplit(result.mask, 3))
     np.testing.assert_array_equal(result.image[~result.changed], photo[~result.changed])
-    near = cv2.dilate(mask | result.mask, np.ones((25, 25), np.uint8)) > 0
+    near = cv2.dilate(mask | result.mask, np.ones((41, 41), np.uint8)) > 0  # with their shadows
     assert not result.changed[~near].any()
 
 

@@ -141,7 +141,7 @@ def test_the_texture_model_paints_the_outline_that_it_is_given():
     photo, objects = np.zeros((60, 60, 3), np.uint8), np.pad(np.ones((20, 20), np.int32), 20)
     editor = Editor(painters(lambda image, mask: (tf.ones_like(image), dilate_slightly(mask))), None, 32)
     image = editor.edit(photo, objects, np.int32(1))[0].numpy()
-    assert image[20:40, 20:40].min() > 240
+    assert image[20:40, 20:40].min() > 128  # white, dimmed to suit the dark scene
     assert not image[~np.pad(np.ones((26, 26), bool), 17)].any()
 
 
