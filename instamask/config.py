@@ -150,7 +150,7 @@ class TranslateConfig(MergedDataConfig):
     close_ups: bool = False
     """Whether large objects that the photo's edge cuts get real close-ups for partners, and not whole objects."""
     distortion: float = Field(default=0, ge=0, le=2)
-    """How much source objects are turned, stretched and recoloured. Without it, a long run learns them by heart."""
+    """How much source objects are turned, stretched and recoloured. It is for long runs on few objects."""
     isolated_share: float = Field(default=0, ge=0, le=1)
     """Of a batch, the share that the discriminators see over a random colour, so that painted scenery earns nothing."""
     identity_share: float = Field(default=0.5, gt=0, le=1)

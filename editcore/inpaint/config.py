@@ -31,7 +31,7 @@ class InpaintConfig(MergedDataConfig):
     l1: NonNegativeFloat = 4.0
     perceptual: NonNegativeFloat = 1.0
     semantic: NonNegativeFloat = 0.0
-    """The perceptual distance on DINO's features. It tells an edge from a fade, though the edge be a little off."""
+    """The perceptual distance on DINO's features. An edge that is a little off costs little there."""
     adversarial: NonNegativeFloat = 0.3
     """Each adversarial gradient's norm on the last layer, as a share of the reconstruction losses'."""
     adversarial_from: PositiveInt = 2000
