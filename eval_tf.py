@@ -97,7 +97,7 @@ def _mistake(flags: argparse.Namespace) -> str | None:
     return None
 
 
-def tables(flags: argparse.Namespace) -> "Report":
+def tables(flags: argparse.Namespace) -> Report:
     """The one measure that takes runs of both editors."""
     from editbase.files import RUNS
     from editcore.metrics.results import distinct_names, read_result

@@ -34,12 +34,12 @@ class Row:
     note: str = ""
 
     @classmethod
-    def cost(cls, name: str, figure: float, against: float, unit: str, target: float = 1, note: str = "") -> "Row":
+    def cost(cls, name: str, figure: float, against: float, unit: str, target: float = 1, note: str = "") -> Row:
         """Of a figure that is better when lower."""
         return cls(name, against / figure, target, figure, against, unit, note)
 
     @classmethod
-    def rate(cls, name: str, figure: float, against: float, unit: str) -> "Row":
+    def rate(cls, name: str, figure: float, against: float, unit: str) -> Row:
         return cls(name, figure / against, 1, figure, against, unit)
 
 

@@ -12,7 +12,7 @@ from unittest import mock
 
 from data_prep.sampling import Draw, Sample, Sampler
 
-# Importing tensorpack overwrites TensorFlow's environment variables, and from Python 3.12 on warns of its docstrings.
+# Importing tensorpack overwrites TensorFlow's environment variables, and warns of its docstrings.
 with mock.patch.dict(os.environ), warnings.catch_warnings(action="ignore", category=SyntaxWarning):
     from tensorpack.dataflow import BatchData, DataFlow, MapData, MultiThreadRunner
 

@@ -35,14 +35,14 @@ class Photo:
     bits: int = 8
     """Of a sample in the file."""
 
-    def concealed(self) -> "Photo":
+    def concealed(self) -> Photo:
         """With nothing in `pixels` that is invisible, so that no fill can bring it to light."""
         if self.alpha is None or not (hidden := self.alpha < int(_INVISIBLE * np.iinfo(self.alpha.dtype).max)).any():
             return self
         pixels = np.where(hidden[..., None], np.uint8(BACKDROP), self.pixels)
         return replace(self, pixels=pixels, samples=self.pixels if self.samples is None else self.samples)
 
-    def edited(self, pixels: np.ndarray, changed: np.ndarray, opaque: np.ndarray | None = None) -> "Photo":
+    def edited(self, pixels: np.ndarray, changed: np.ndarray, opaque: np.ndarray | None = None) -> Photo:
         """With new `pixels` where they `changed`. The samples and alpha are changed in place, to save a copy."""
         if self.samples is not None:
             for rows in strips(*changed.shape):

@@ -94,18 +94,18 @@ class Dataset:
     """A line for each kind of thing that was left out or assumed."""
 
     @classmethod
-    def of(cls, root: Path, layout: str, records: Sequence[Record]) -> "Dataset":
+    def of(cls, root: Path, layout: str, records: Sequence[Record]) -> Dataset:
         """For a layout with no list of classes: they are the records' labels."""
         return cls(root, layout, tuple(sorted({name for record in records for name in record.labels})), tuple(records))
 
-    def noting(self, what: str, items: Iterable[object]) -> "Dataset":
+    def noting(self, what: str, items: Iterable[object]) -> Dataset:
         """With a note that counts the `items` and names the first, if there are any."""
         if not (names := [str(item) for item in dict.fromkeys(items)]):
             return self
         listed = ", ".join(names[:_NAMED]) + ", ..." * (len(names) > _NAMED)
         return replace(self, notes=(*self.notes, f"{what} ({len(names)}): {listed}"))
 
-    def with_val(self) -> "Dataset":
+    def with_val(self) -> Dataset:
         """Data that is all train gives up a tenth of each class as val, the same photos each time.
 
         A photo counts under its rarest class. A class of under 5 photos gives up none, and one of 10 at least 2.
@@ -125,7 +125,7 @@ class Dataset:
         """What the mask networks learn from: train, and on VOC val too, as is the custom there."""
         return [r for r in self.records if r.split == "train" or (r.split == "val" and self.layout == "voc")]
 
-    def labels_only(self) -> "Dataset":
+    def labels_only(self) -> Dataset:
         """With no box and no mask."""
         return replace(self, records=tuple(replace(record, instances=()) for record in self.records))
 

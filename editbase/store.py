@@ -25,7 +25,7 @@ class DiskArrayStore:
             self._file = tempfile.TemporaryFile(dir=cache_folder())  # noqa: SIM115
         self._lock, self.size = threading.Lock(), 0
 
-    def put(self, array: np.ndarray) -> "StoredArray":
+    def put(self, array: np.ndarray) -> StoredArray:
         with self._lock, cache_space():
             self._file.seek(start := self.size)
             self.size += self._file.write(array.tobytes())

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -11,11 +11,10 @@ from safetensors.numpy import save
 
 from editbase.errors import UserError
 from editbase.files import atomic_path
-from editcore.config import Config
+from editcore.config import RunConfig
 
 Variables = dict[str, Any]
 """Keras or TensorFlow variables, by name."""
-Network = TypeVar("Network")
 
 
 def load_arrays(path: Path, prefix: str = "") -> dict[str, np.ndarray]:
@@ -78,7 +77,9 @@ def load_variables(path: Path, variables: Variables, optional: str | None = None
             variable.assign(file.get_tensor(name).astype(getattr(variable.dtype, "name", variable.dtype)))
 
 
-def load_network(path: Path, kind: type[Config], build: Callable[[Config], Network]) -> tuple[Network, Config]:
+def load_network[Config: RunConfig, Network](
+    path: Path, kind: type[Config], build: Callable[[Config], Network]
+) -> tuple[Network, Config]:
     metadata, task = read_metadata(path), kind.model_fields["task"].default
     if metadata.get("task") != task:
         raise UserError(f"{path} does not hold the weights of a {task} run.")

@@ -1,7 +1,7 @@
 """Frozen, typed configs, and `--set` on them. Nothing here imports TensorFlow."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
@@ -154,6 +154,3 @@ class MergedDataConfig(RunConfig):
         for other in self.leave_out:
             dataset = without_val_of(dataset, read_dataset(other))
         return dataset
-
-
-Config = TypeVar("Config", bound=RunConfig)

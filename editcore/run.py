@@ -14,7 +14,7 @@ from editbase.cache import library_versions
 from editbase.errors import UserError
 from editbase.files import RUNS, atomic_path, remove_partials
 from editcore.checkpoint import read_metadata
-from editcore.config import Config, RunConfig
+from editcore.config import RunConfig
 
 FORMAT = 1
 
@@ -34,7 +34,7 @@ class Run:
         self.weights_file = self.folder / "weights.safetensors"
 
     @classmethod
-    def named_or_newest(cls, folder: str | None, task: str) -> "Run":
+    def named_or_newest(cls, folder: str | None, task: str) -> Run:
         """The run in `folder`; without one, the run of `task` under `runs/` that was trained last."""
         if folder:
             return cls(folder)
@@ -43,7 +43,7 @@ class Run:
         return runs[-1]
 
     @classmethod
-    def all_of(cls, task: str) -> list["Run"]:
+    def all_of(cls, task: str) -> list[Run]:
         """Those under `runs/`, the one that was trained last at the end."""
         files = sorted(RUNS.glob("*/checkpoints/latest.safetensors"), key=lambda file: file.stat().st_mtime)
         return [run for file in files if (run := cls(file.parent.parent)).description()["config"]["task"] == task]
@@ -82,7 +82,7 @@ class Run:
             raise UserError(f"{self.folder} has format {version}, and this release reads format {FORMAT}: upgrade it.")
         return description
 
-    def config(self, kind: type[Config]) -> Config:
+    def config[Config: RunConfig](self, kind: type[Config]) -> Config:
         stored, task = self.description()["config"], kind.model_fields["task"].default
         if stored["task"] != task:
             raise UserError(f"{self.folder} holds a {stored['task']} run, not a {task} run.")

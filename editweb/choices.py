@@ -52,7 +52,7 @@ class Picture:
         self._selected: tuple[Choice, Selection] | None = None
 
     @property
-    def scene(self) -> "Scene":
+    def scene(self) -> Scene:
         if self._scene is None:
             self._scene = self._editors.remover.look(self.pixels)
             self.pixels = self._scene.image
@@ -70,15 +70,15 @@ class Picture:
             raise StaleError(f"The photo has no object {number} now: choose again.")
         return one
 
-    def select(self, choice: Choice) -> "Selection":
+    def select(self, choice: Choice) -> Selection:
         if self._selected is None or self._selected[0] != choice:
             chosen: list[Any] = [*choice.classes, *map(self.object, choice.objects)]
             keep = [one if one == "main" else self.object(one) for one in choice.keep]
-            options = self._strokes(choice) | {"keep": keep, "attached": choice.attached, "allow_whole": True}
-            self._selected = choice, self.scene.select(chosen, **options)
+            options: dict[str, Any] = {"keep": keep, "attached": choice.attached, "allow_whole": True}
+            self._selected = choice, self.scene.select(chosen, **self._strokes(choice), **options)
         return self._selected[1]
 
-    def remove(self, choice: Choice) -> tuple["Picture", Edited]:
+    def remove(self, choice: Choice) -> tuple[Picture, Edited]:
         removal = self.scene.fill(self.select(choice))
         after = Picture(self._editors, removal.image, self.profile)
         after._scene, self._selected = self.scene.after(removal), None
@@ -86,7 +86,7 @@ class Picture:
         after._ids = {one: number for one, number in self._ids.items() if one in left}
         return after, Edited(after.pixels, removal.mask > 0, {"label": f"Remove {_described(removal.objects)}"})
 
-    def translate(self, choice: Choice, to: str) -> tuple["Picture", Edited]:
+    def translate(self, choice: Choice, to: str) -> tuple[Picture, Edited]:
         translator, selection, strokes = self._editors.translator(to), self.select(choice), self._strokes(choice)
         strokes["protect"] = union_of(selection.kept, self.scene.size) | strokes.get("protect", False)
         result = translator.translate(self.pixels, to, objects=selection.objects, allow_whole=True, **strokes)

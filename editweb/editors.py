@@ -34,10 +34,10 @@ class Editors:
         self._translators: dict[Run, instamask.Translator] = {}
 
     @cached_property
-    def remover(self) -> "objrm.Remover":
+    def remover(self) -> objrm.Remover:
         return objrm.Remover.load(self._removal_run, inpainter=self._inpainter)
 
-    def translator(self, to: str) -> "instamask.Translator":
+    def translator(self, to: str) -> instamask.Translator:
         if to not in self.targets:
             raise unknown("class", to, self.targets)
         if (run := self.targets[to]) not in self._translators:

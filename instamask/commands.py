@@ -109,7 +109,7 @@ def _checked_run(flags: Namespace) -> Run:
     return run
 
 
-def _load(run: Run, flags: Namespace) -> "instamask.Translator":
+def _load(run: Run, flags: Namespace) -> instamask.Translator:
     return instamask.Translator.load(
         run.folder, checkpoint=flags.checkpoint, mask_run=flags.mask_run, inpainter=flags.inpainter
     )

@@ -85,7 +85,7 @@ class Translator(Learner):
     def _pulls(self, to: int, source: tuple[Tensor, ...], fake: list[Tensor], real: tuple[Tensor, ...]) -> Tensor:
         (cycled_mask,), kept = self.generators[1 - to](*fake, slice(1, 2)), self.generators[to](*real)
         context = ((torch.maximum(source[1], fake[1]) < 0) * (source[0] - fake[0]).abs()).mean()
-        total = 10 * (l1_loss(cycled_mask, source[1]) + sum(map(l1_loss, kept, real)) + context)
+        total = 10 * (l1_loss(cycled_mask, source[1]) + sum(map(l1_loss, kept, real, strict=True)) + context)
         for judge in self.discriminators[to]:
             (real_hidden, real_scores), (fake_hidden, fake_scores) = judge(*real), judge(*fake)
             total = total + _relativistic(fake_scores, real_scores) / 3

@@ -23,7 +23,7 @@ _MISTAKES = (KeyError, ValueError, TypeError, AttributeError)
 
 @dataclass(frozen=True, slots=True)
 class Polygons:
-    points: list["array[float]"]
+    points: list[array[float]]
 
     def draw(self, height: int, width: int) -> np.ndarray:
         return rle.decode(rle.merge(rle.frPyObjects([points.tolist() for points in self.points], height, width)))
@@ -199,7 +199,7 @@ def _packed(entry: dict[str, Any]) -> dict[str, Any]:
     return entry
 
 
-def _arrays(polygons: list[Any]) -> list["array[float]"]:
+def _arrays(polygons: list[Any]) -> list[array[float]]:
     """Some tools write one polygon with no list around it."""
     nested = [polygons] if polygons and not isinstance(polygons[0], list | array) else polygons
     return [points if isinstance(points, array) else array("d", map(float, points)) for points in nested]

@@ -128,7 +128,7 @@ def look_like_masks(files: Sequence[Path]) -> bool:
         except UserError:
             continue  # the checks name it
         extreme = (pixels.max(axis=1) < 24) | (pixels.min(axis=1) > 231)
-        votes.append(extreme.mean() > 0.9 or len(np.unique(pixels, axis=0)) <= 40)
+        votes.append(float(extreme.mean()) > 0.9 or len(np.unique(pixels, axis=0)) <= 40)
     return 2 * sum(votes) > len(votes)
 
 

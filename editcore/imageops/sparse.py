@@ -22,12 +22,12 @@ class Points(NamedTuple):
     columns: Tensor
 
     @classmethod
-    def of(cls, mask: Tensor) -> "Points":
+    def of(cls, mask: Tensor) -> Points:
         places, width = tf.cast(tf.where(tf.reshape(mask, [-1]))[:, 0], tf.int32), image_size(mask)[1]
         rows = places // width
         return cls(rows, places - rows * width)
 
-    def moved(self, down: Tensor, across: Tensor) -> "Points":
+    def moved(self, down: Tensor, across: Tensor) -> Points:
         return Points(self.rows + down, self.columns + across)
 
     def read(self, image: Tensor) -> Tensor:

@@ -107,7 +107,7 @@ def _body(hole: np.ndarray, centre: np.ndarray, rng: np.random.Generator) -> Non
 
 
 def _box(hole: np.ndarray, centre: np.ndarray, rng: np.random.Generator) -> None:
-    sides, angle = rng.uniform(0.1, 0.6, 2) * len(hole), rng.choice([0, rng.uniform(0, 90)])
+    sides, angle = rng.uniform(0.1, 0.6, 2) * len(hole), float(rng.choice([0, rng.uniform(0, 90)]))
     cv2.fillConvexPoly(hole, cv2.boxPoints((tuple(centre), tuple(sides), angle)).astype(np.int32), (1,))
 
 

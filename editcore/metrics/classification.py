@@ -18,7 +18,7 @@ def label_scores(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
         return {}
     return {
         "recall": float(hits.sum() / shown.sum()),
-        "precision": float(hits.sum() / max(found.sum(), 1)),
+        "precision": float(hits.sum() / max(int(found.sum()), 1)),
         "f1": float(2 * hits.sum() / (shown.sum() + found.sum())),
         "class_f1": float(np.mean(2 * hits[present] / (shown.sum(axis=0) + found.sum(axis=0))[present])),
         "map": float(np.mean([average_precision(logits[:, number], shown[:, number]) for number in present])),

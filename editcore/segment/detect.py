@@ -52,10 +52,10 @@ class Detections(NamedTuple):
     """[count, CUE_SIDE, CUE_SIDE, 2] over each box: its class's map, and the IoU of the patches' boxes with it."""
 
     @classmethod
-    def none(cls) -> "Detections":
+    def none(cls) -> Detections:
         return cls(tf.zeros([0, 4]), tf.zeros([0], tf.int32), tf.zeros([0]), tf.zeros([0, CUE_SIDE, CUE_SIDE, 2]))
 
-    def where(self, chosen: Tensor) -> "Detections":
+    def where(self, chosen: Tensor) -> Detections:
         return Detections(*(tf.boolean_mask(part, chosen) for part in self))
 
 

@@ -49,11 +49,11 @@ class Object:
             return False
         return bool(self.crop()[max(y - slack, 0) : y + slack + 1, max(x - slack, 0) : x + slack + 1].any())
 
-    def is_like(self, other: "Object") -> bool:
+    def is_like(self, other: Object) -> bool:
         """Whether they have much the same box and no two labels, and so are one object, found in two ways."""
         return len({self.label, other.label} - {None}) < 2 and iou_of_boxes(self.box, other.box) > SAME_BOX
 
-    def is_part_of(self, other: "Object") -> bool:
+    def is_part_of(self, other: Object) -> bool:
         """Whether it may be the other's hand or camera, found apart: much in its mask, or doubtful and in its box."""
         if self.label != other.label or not shared_area(self.box, other.box) or area(self.box) > area(other.box):
             return False

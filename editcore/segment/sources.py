@@ -47,14 +47,14 @@ class MaskSource:
         raise NotImplementedError
 
     @cached_property
-    def stage(self) -> "ObjectStage":
+    def stage(self) -> ObjectStage:
         load_tensorflow()
         from editcore.segment.stage import ObjectStage
 
         return ObjectStage()
 
     @cached_property
-    def split(self) -> "InferenceFunction":
+    def split(self) -> InferenceFunction:
         """See `split_instances`."""
         stage = self.stage
         from editcore.segment.split import splitter
@@ -175,7 +175,7 @@ class GrabCutMasks(FromAnnotations):
         return method_key(__name__, type(self).__name__, file_digest(self._weights))
 
     @cached_property
-    def grabcut(self) -> "DeepGrabCut":
+    def grabcut(self) -> DeepGrabCut:
         load_tensorflow()
         from editcore.segment.grabcut.inference import DeepGrabCut
 

@@ -34,7 +34,7 @@ class BatchOptions:
     """Whatever else decides the edit, as JSON data. A `Path` counts by its content."""
 
     @classmethod
-    def of(cls, values: Mapping[str, Any]) -> "BatchOptions":
+    def of(cls, values: Mapping[str, Any]) -> BatchOptions:
         """The values that name no option here are the editor's."""
         own = {option.name: values[option.name] for option in fields(cls) if option.name in values}
         return cls(**own, editor={name: value for name, value in values.items() if name not in own})

@@ -27,7 +27,7 @@ class Worker(NamedTuple):
     world_size: int = 1
 
     @classmethod
-    def find(cls) -> "Worker":
+    def find(cls) -> Worker:
         if (text := os.environ.get("TF_CONFIG", "").strip()) in ("", "{}"):
             return cls()
         try:

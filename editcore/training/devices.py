@@ -22,7 +22,7 @@ class Devices:
     worker: Worker = field(default_factory=Worker)
 
     @classmethod
-    def find(cls, precision: str = "auto") -> "Devices":
+    def find(cls, precision: str = "auto") -> Devices:
         """Every GPU, or else the CPU, of every machine. XLA is for GPUs only, as it slows a CPU's convolutions down.
 
         In a cluster, this waits for the other processes, and must come before TensorFlow computes anything.

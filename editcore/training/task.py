@@ -12,7 +12,7 @@ from tensorflow import Tensor
 
 from data_prep.sampling import Sampler
 from editcore.checkpoint import load_variables, named_variables, save_variables
-from editcore.config import Adam, Config
+from editcore.config import Adam, RunConfig
 from editcore.nn.randomness import StatelessRng
 from editcore.run import Run
 
@@ -127,7 +127,7 @@ class Task(Protocol):
         """Write the model of the run's best checkpoint into its folder."""
 
 
-def export_network(
+def export_network[Config: RunConfig](
     run: Run, name: str, kind: type[Config], build: Callable[[Config], keras.Layer], checkpoint: str = "best"
 ) -> None:
     """Write a checkpoint's EMA of the update `name` in float16, with its config. Paths keep only their names."""

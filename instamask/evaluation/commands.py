@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from instamask.evaluation.kid import Judging
 
 
-def kid(flags: Namespace, load_judge: Callable[[str, Sequence[str]], "Judging"]) -> Report:
+def kid(flags: Namespace, load_judge: Callable[[str, Sequence[str]], Judging]) -> Report:
     """`load_judge` takes a judge's run and the two classes."""
     run = Run.named_or_newest(flags.run, "translate")
     judge = load_judge(flags.judge, run.config(TranslateConfig).classes) if flags.judge else None
@@ -58,7 +58,7 @@ def run_kid(
     split: str | None,
     checkpoint: str,
     seed: int,
-    judge: "Judging | None" = None,
+    judge: Judging | None = None,
     *,
     again: bool = False,
 ) -> Result:

@@ -27,7 +27,7 @@ class ObjectCrop:
     large_enough: bool
 
     @classmethod
-    def of(cls, photo: np.ndarray, instances: Sequence[Instance]) -> "ObjectCrop":
+    def of(cls, photo: np.ndarray, instances: Sequence[Instance]) -> ObjectCrop:
         """With no boxes, the window is the whole photo, which does not count as a crop."""
         height, width = photo.shape[:2]
         if not instances:

@@ -110,7 +110,7 @@ class Finder:
     def at(self, copy: Tensor, point: Point) -> Object | None:
         """The object at a `point` of the working copy."""
         size, stage = np.array(copy.shape[:2], np.int32), self.coseg.stage
-        closer = np.minimum(size, max(size.max() // _CLOSER, stage.size))
+        closer = np.minimum(size, max(int(size.max()) // _CLOSER, stage.size))
         around = np.clip(np.array(point[::-1], np.int32) - closer // 2, 0, size - closer)
         nowhere, windows = tf.zeros([1, 1, 1], tf.bool), ((0 * size, size), (around, closer))
         looks = [stage.patches(copy, start, sides, nowhere) for start, sides in windows]

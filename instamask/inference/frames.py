@@ -27,7 +27,7 @@ class Frame(NamedTuple):
     mirrored: Tensor
 
     @classmethod
-    def around(cls, mask: Tensor, margin: float = MARGIN) -> "Frame":
+    def around(cls, mask: Tensor, margin: float = MARGIN) -> Frame:
         """The frame of a boolean mask [height, width], which must not be empty."""
         first, last = mask_bounds(mask)
         step = tf.reduce_max(last - first) // _FINEST + 1
@@ -43,7 +43,7 @@ class Frame(NamedTuple):
     def size(self) -> Tensor:
         return tf.stack([self.side] * 2)
 
-    def scaled(self, old: Tensor, new: Tensor) -> "Frame":
+    def scaled(self, old: Tensor, new: Tensor) -> Frame:
         """From a map of the size `old` to its photo of the size `new`."""
         scale = new / old
         start, side = scale * tf.cast(self.start, scale.dtype), tf.reduce_max(scale) * tf.cast(self.side, scale.dtype)

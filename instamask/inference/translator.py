@@ -73,7 +73,7 @@ class Translator:
         checkpoint: str = "best",
         mask_run: str | Path | None = None,
         inpainter: str | Path | Inpainter | None = None,
-    ) -> "Translator":
+    ) -> Translator:
         """With no `run`, the shipped translator that knows the class `to`. `checkpoint` is "best" or "latest".
 
         `mask_run` is a `--task grabcut` run that turns boxes into masks. `inpainter` is a `--task inpaint` run, an ONNX

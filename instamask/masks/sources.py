@@ -82,7 +82,7 @@ class CosegMasks(MaskSource):
         self.cosegmenter.save(path, self.cosegmenter.prototypes)
 
     @cached_property
-    def cosegmenter(self) -> "Cosegmenter":
+    def cosegmenter(self) -> Cosegmenter:
         load_tensorflow()
         from editcore.segment.coseg.inference import Cosegmenter
 

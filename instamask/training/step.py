@@ -39,7 +39,7 @@ class Scenes(NamedTuple):
     """What new objects are composited over. For whole photos, it is the image."""
 
     @classmethod
-    def unpack(cls, layers: Tensor) -> "Scenes":
+    def unpack(cls, layers: Tensor) -> Scenes:
         image, mask, background = tf.split(normalize(layers), [3, 1, -1], axis=-1)
         return cls(image, mask, background if background.shape[-1] else image)
 

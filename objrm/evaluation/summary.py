@@ -40,7 +40,7 @@ class Trial:
     """Empty if the edit changed nothing."""
     changed_overlap: tuple[int, int] | None = None
     """`overlap` for the whole changed area."""
-    objects: Sequence["ObjectScore"] = ()
+    objects: Sequence[ObjectScore] = ()
 
 
 class ObjectScore(NamedTuple):

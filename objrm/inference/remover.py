@@ -48,7 +48,7 @@ class Remover:
         checkpoint: str = "latest",
         inpainter: str | Path | Inpainter | None = None,
         objects: bool = True,
-    ) -> "Remover":
+    ) -> Remover:
         """With no `run`, the shipped model of COCO's 80 classes. `checkpoint` is "latest" or "best".
 
         `inpainter` is a `--task inpaint` run, an ONNX file or an `Inpainter`, in place of the run's or the shipped one.

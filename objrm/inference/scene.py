@@ -57,7 +57,7 @@ class Searched(NamedTuple):
 class Scene:
     """A photo is searched when that is first needed, and only once. `threshold` is the score that an object needs."""
 
-    def __init__(self, remover: "Remover", image: np.ndarray, threshold: float | None = None) -> None:
+    def __init__(self, remover: Remover, image: np.ndarray, threshold: float | None = None) -> None:
         require_rgb(image)
         if threshold is not None and not 0 < threshold <= 1:
             raise UserError(f"The threshold is a score above 0 and up to 1, not {threshold}.")
@@ -140,7 +140,7 @@ class Scene:
         filled = self.remover.two_stages.fill(self.photo, shared_tensor(selection.mask), kept)
         return Removal(taken_array(filled, self.image), **vars(selection))
 
-    def after(self, removal: Removal) -> "Scene":
+    def after(self, removal: Removal) -> Scene:
         """The scene of a removal's image, with the objects that are left. That saves searching it."""
         scene, gone = Scene(self.remover, aligned_copy(removal.image), self._threshold), removal.mask
         for search, (findings, objects, owners, threshold) in self.searched.items():

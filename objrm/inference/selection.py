@@ -36,7 +36,7 @@ class Selection:
 
 
 def select(
-    scene: "Scene",
+    scene: Scene,
     pointed: Sequence[CutObject],
     classes: Classes,
     keeps: Sequence[Keep],
@@ -75,7 +75,7 @@ def select(
     return Selection(_levels(hole), _levels(shape), found, tuple(objects), tuple(things), tuple(kept))
 
 
-def _leftovers(scene: "Scene", classes: Classes, objects: Sequence[CutObject]) -> list[np.ndarray]:
+def _leftovers(scene: Scene, classes: Classes, objects: Sequence[CutObject]) -> list[np.ndarray]:
     """What the classes' maps are sure of and no object explains, and its hole; or nothing."""
     masks = []
     for search, names in classes.items():
@@ -87,7 +87,7 @@ def _leftovers(scene: "Scene", classes: Classes, objects: Sequence[CutObject]) -
     return [reduce(np.logical_or, part) for part in zip(*masks, strict=True)]
 
 
-def _kept(scene: "Scene", keeps: Sequence[Keep], objects: Sequence[Object], areas: list[np.ndarray]) -> list[Object]:
+def _kept(scene: Scene, keeps: Sequence[Keep], objects: Sequence[Object], areas: list[np.ndarray]) -> list[Object]:
     """What `keeps` mean, with their things. Each must bear on the edit, or a slip would remove the very subject."""
     kept: list[Object] = []
     for keep in keeps:
@@ -98,7 +98,7 @@ def _kept(scene: "Scene", keeps: Sequence[Keep], objects: Sequence[Object], area
     return list(dict.fromkeys([*kept, *scene.things_of(kept)]))
 
 
-def _kept_beside(scene: "Scene", keep: Keep, objects: Sequence[Object], areas: list[np.ndarray]) -> list[Object]:
+def _kept_beside(scene: Scene, keep: Keep, objects: Sequence[Object], areas: list[np.ndarray]) -> list[Object]:
     """Where no chosen object is: a thing of one, which stands for its owner, or an object that the edit touches."""
     if carried := matching(keep, scene.things_of(objects), scene.size):
         return [one for one in objects if set(carried).intersection(scene.things_of([one]))]
@@ -114,7 +114,7 @@ def _kept_beside(scene: "Scene", keep: Keep, objects: Sequence[Object], areas: l
 
 
 def _neighbours(
-    scene: "Scene", objects: Sequence[Object], kept: Sequence[Object], shape: np.ndarray, hole: np.ndarray
+    scene: Scene, objects: Sequence[Object], kept: Sequence[Object], shape: np.ndarray, hole: np.ndarray
 ) -> list[Object]:
     """The others of their classes that the hole reaches. They were not chosen, so they stay whole too."""
     labels = {one.label for one in objects}

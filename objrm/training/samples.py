@@ -116,10 +116,10 @@ class RemovalSampler:
     def __call__(self, draw: Draw) -> Sample:
         if draw.chance(self._by_class):
             target, numbers = self._buckets[draw.rng.integers(len(self._buckets))]
-            number = draw.rng.choice(numbers)
+            number = int(draw.rng.choice(numbers))
         else:
             number = draw.index(len(self._photos))
-            target = draw.rng.choice(np.flatnonzero(self._shows[number]))
+            target = int(draw.rng.choice(np.flatnonzero(self._shows[number])))
         sample = self._photos[number]
         if "features" not in sample and draw.chance(0.5):
             sample["image"] = sample["image"][:, ::-1]

@@ -1,7 +1,4 @@
-"""The wheel, in an environment of its own, away from the checkout, with freshly resolved versions.
-
-SCENEEDIT_WHEEL_PYTHON names another Python for it than the tests' own.
-"""
+"""The wheel, in an environment of its own, away from the checkout, with freshly resolved versions."""
 
 import json
 import os
@@ -29,7 +26,7 @@ def test_the_wheel_checks_trains_evaluates_and_edits_quietly(demo, tmp_path):
     uv, commands = [sys.executable, "-m", "uv"], tmp_path / "clean" / ("Scripts" if os.name == "nt" else "bin")
     run(*uv, "build", "--wheel", "--python", sys.executable, "--out-dir", ".", "source")
     shutil.rmtree(tmp_path / "source")
-    run(*uv, "venv", "--python", os.environ.get("SCENEEDIT_WHEEL_PYTHON", sys.executable), "clean")
+    run(*uv, "venv", "--python", sys.executable, "clean")
     run(*uv, "pip", "install", "--python", "clean", *tmp_path.glob("*.whl"))
 
     site = Path(run(commands / "python", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").stdout.strip())

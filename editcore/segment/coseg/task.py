@@ -62,7 +62,7 @@ class TargetSampler:
     """
 
     def __init__(
-        self, targets: Sequence[Target], size: int, extras: Callable[["TargetSampler", int, Draw], Sample]
+        self, targets: Sequence[Target], size: int, extras: Callable[[TargetSampler, int, Draw], Sample]
     ) -> None:
         self.targets, self._size, self._extras = targets, size, extras
         self.groups = np.array([target.group for target in targets])  # rising
