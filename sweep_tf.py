@@ -21,11 +21,17 @@ _ABLATION = {
     "multi-scale": "loss.cycle=10 loss.feature_matching=0",
     "no-rgb-cycle": "loss.feature_matching=0",
     "feature-matching": "feature_decay=0",
+    "moving-average": "",
 }
+
+_NOTHING_OF_OURS = (
+    "model=photos discriminator.dino_blocks= discriminator.augmentation=0 loss.dino_gan=0 loss.dino_matching=0"
+)
+"""So that under `fast` too, the ablation's rows are the paper's models, on narrower networks."""
 
 _TRANSLATION_SWEEPS = {
     "supervision": {name: f"--supervision {name}" for name in SUPERVISIONS},
-    "ablation": {name: f"--set {changes}" for name, changes in _ABLATION.items()} | {"moving-average": ""},
+    "ablation": {name: f"--set {_NOTHING_OF_OURS} {changes}" for name, changes in _ABLATION.items()},
     "variants": {
         "mask-discriminator": "--set loss.mask_gan=1",
         "fourth-channel": "--set model=fourth_channel",

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from functools import partial
+from statistics import median
 from typing import Any
 
 import eval_tf
@@ -20,22 +20,24 @@ STEPS: dict[str, dict[str, Any]] = {
     "coseg": {"size": 256, "batch_size": 2},
 }
 """The published networks and losses, on smaller batches. The remover's figure is for a step of each of its turns."""
+_TURNS = 3
 
 
 def paper_steps(inputs: Inputs) -> Iterator[Row]:
-    """A step's time does not depend on what the pictures show."""
+    """Both sides compute in the same precision, and take turns. A step's time does not depend on the pictures."""
     write_demo(data := inputs.work / "few", train=8, val=2)
-    bfloat16 = isolated("ours.training.precision") == "bfloat16"
+    precision = isolated("ours.training.precision")
     for task, changes in STEPS.items():
-        size = changes.get("size") or changes["sizes"]
-        peer = partial(isolated, "peers.steps.step_seconds", task, size, changes["batch_size"])
-        (plain, parameters), (tuned, _) = peer(False, False), peer(True, bfloat16)
-        ours, our_parameters = isolated("ours.training.step_seconds", task, data, changes)
-        if parameters != our_parameters:
-            raise RuntimeError(f"The baseline for {task} trains {parameters} parameters, not {our_parameters}.")
-        yield Row.cost(f"paper step, {task}, against eager PyTorch", ours, plain, "s", 3 if bfloat16 else 2)
-        tuning = "autocast and channels-last" if bfloat16 else "channels-last"
-        yield Row.cost(f"paper step, {task}, against PyTorch with {tuning}", ours, tuned, "s")
+        shape, turns = (changes.get("size") or changes["sizes"], changes["batch_size"]), []
+        for _ in range(_TURNS):
+            theirs, parameters = isolated("peers.steps.step_seconds", task, *shape, precision == "bfloat16")
+            ours, our_parameters = isolated("ours.training.step_seconds", task, data, changes)
+            if parameters != our_parameters:
+                raise RuntimeError(f"The baseline for {task} trains {parameters} parameters, not {our_parameters}.")
+            turns.append((ours, theirs))
+        ratios, (ours, theirs) = [theirs / ours for ours, theirs in turns], map(median, zip(*turns, strict=True))
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f} in {_TURNS} turns"
+        yield Row.cost(f"paper step, {task}, against PyTorch in {precision}", ours, theirs, "s", 2, spread)
 
 
 def gpu_step(inputs: Inputs) -> Iterator[Row]:

@@ -49,7 +49,7 @@ def step_seconds(name: str, data: Path, changes: Mapping[str, Any], gpu: bool = 
             float(next(iter(train_step.step(next(stream)).values())))
 
     weights = (weight for update in task.updates.values() for weight in update.network.trainable_weights)
-    return warm_seconds(turns, 20 if gpu else 2), sum(math.prod(weight.shape) for weight in weights)
+    return warm_seconds(turns, 20 if gpu else 3), sum(math.prod(weight.shape) for weight in weights)
 
 
 def feed(flags: list[str], steps: int) -> tuple[float, float]:

@@ -15,7 +15,7 @@ class Segmenter(Learner):
         self.images, self.truth = pictures(count, channels, size), torch.randint(2, (count, size, size))
 
     def step(self) -> None:
-        self.descend(self, cross_entropy(self(self.images), self.truth))
+        self.descend({self: cross_entropy(self(self.images), self.truth)})
 
 
 class DeepGrabCut(Segmenter):

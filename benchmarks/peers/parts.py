@@ -1,40 +1,30 @@
 """What the baselines' training steps share. Weights and pictures are random, as only the time counts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import torch
 from torch import Tensor, nn
 from torchvision.models import vgg16
 
 
 class Learner(nn.Module):
-    """`step` trains each of `optimizers` once, each from a forward pass of its own, as published code does."""
+    """`step` trains each of `optimizers` once."""
 
     optimizers: dict[nn.Module, torch.optim.Optimizer]
 
     def trains(self, *networks: nn.Module) -> None:
-        self.optimizers = {network: torch.optim.Adam(network.parameters(), 1e-5) for network in networks}
+        self.optimizers = {network: torch.optim.Adam(network.parameters(), 1e-5, fused=True) for network in networks}
 
-    def descend(self, network: nn.Module, loss: Tensor) -> None:
-        self.optimizers[network].zero_grad()
+    def descend(self, losses: dict[nn.Module, Tensor]) -> None:
+        """Each network descends its own loss. They share one forward pass, as in our steps."""
         with torch.autocast("cpu", enabled=False):
-            loss.backward()
-            self.optimizers[network].step()
+            for network, loss in losses.items():
+                self.optimizers[network].zero_grad()
+                loss.backward(inputs=list(network.parameters()), retain_graph=True)
+            for network in losses:
+                self.optimizers[network].step()
         torch.clear_autocast_cache()
 
     def step(self) -> None:
         raise NotImplementedError
-
-
-@contextmanager
-def frozen(*networks: nn.Module) -> Iterator[None]:
-    """Gradients pass through them, but none is computed for their weights."""
-    for network in networks:
-        network.requires_grad_(False)
-    yield
-    for network in networks:
-        network.requires_grad_(True)
 
 
 def pictures(count: int, channels: int, size: int) -> nn.Buffer:

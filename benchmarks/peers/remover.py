@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from benchmarks.peers.parts import Learner, Residual, frozen, pictures, vgg_layers
+from benchmarks.peers.parts import Learner, Residual, pictures, vgg_layers
 
 _CLASSES = 2
 _VGG_TAPS, _VGG_LATE_POOLS, _RELU5_1 = (3, 8, 15, 22, 29), (16, 23), 25
@@ -110,38 +110,32 @@ class Remover(Learner):
         with torch.no_grad():
             shown = self.describe(self.image), self.describe(self._filled(self.boxes))
         entropy = sum(functional.binary_cross_entropy_with_logits(self.classifier(x), self.labels) for x in shown)
-        self.descend(self.classifier, entropy + 0.005 * sum(w.square().sum() for w in self.classifier.parameters()))
+        entropy = entropy + 0.005 * sum(weight.square().sum() for weight in self.classifier.parameters())
 
         mask, critic = self.masker(self.describe_finely(self.image), self.image), self.shape_critic
-        distance = critic(self.prior).mean() - critic(mask.detach()).mean()
-        self.descend(critic, 10 * _penalty(critic, self.prior, mask.detach()) - distance)
-        with frozen(critic, self.classifier, self.inpainter):
-            belief = functional.softplus(self.classifier(self.describe(self._filled(mask)))[:, 0]).mean()
-            size = (mask - 0.1).relu().mean((1, 2, 3)).exp().mean()
-            self.descend(self.masker, belief - 0.1 * critic(mask).mean() + 4 * size)
+        score = critic(mask).mean()
+        judged = 10 * _penalty(critic, self.prior, mask.detach()) - critic(self.prior).mean() + score
+        belief = functional.softplus(self.classifier(self.describe(self._filled(mask)))[:, 0]).mean()
+        size = (mask - 0.1).relu().mean((1, 2, 3)).exp().mean()
+        self.descend({self.classifier: entropy, critic: judged, self.masker: belief - 0.1 * score + 4 * size})
 
     def _paint_turn(self) -> None:
         image, critic = self.image, self.realism_critic
         with torch.no_grad():
             found = self.masker(self.describe_finely(image), image).ge(0.3).float()
         fills = [self._filled(hole) for hole in (self.boxes, found)]
-        judged = (critic(image) - 1).square().mean()
-        for filled, hole in zip(fills, (self.boxes, found), strict=True):
-            scores = critic(filled.detach())
+        judged = (critic(image) - 1).square().mean() + 10 * _penalty(critic, image, fills[1].detach())
+        total = 150 * functional.l1_loss(fills[0], image)
+        for count, (filled, hole) in enumerate(zip(fills, (self.boxes, found), strict=True), start=1):
+            scores, grey = critic(filled), filled.sum(1)
             judged = judged + (scores - 1 + 2 * functional.adaptive_max_pool2d(hole, scores.shape[2:])).square().mean()
-        self.descend(critic, judged + 10 * _penalty(critic, image, fills[1].detach()))
-
-        with frozen(critic):
-            total = 150 * functional.l1_loss(fills[0], image)
-            for count, filled in enumerate(fills, start=1):
-                grey = filled.sum(1)
-                variation = (grey[:, :-1, 1:] + grey[:, 1:, :-1] - 2 * grey[:, :-1, :-1]).abs().mean()
-                total = total + count * (critic(filled) - 1).square().mean() + variation
-            ours, theirs = fills[0], image
-            for number, layer in enumerate(self.vgg):
-                ours, theirs = layer(ours), layer(theirs)
-                if number in _VGG_TAPS:
-                    total = total + (functional.normalize(ours) - functional.normalize(theirs)).square().sum(1).mean()
-                if number in _VGG_TAPS[3:]:
-                    total = total + 120 * functional.l1_loss(_gram(ours), _gram(theirs))
-            self.descend(self.inpainter, total)
+            variation = (grey[:, :-1, 1:] + grey[:, 1:, :-1] - 2 * grey[:, :-1, :-1]).abs().mean()
+            total = total + count * (scores - 1).square().mean() + variation
+        ours, theirs = fills[0], image
+        for number, layer in enumerate(self.vgg):
+            ours, theirs = layer(ours), layer(theirs)
+            if number in _VGG_TAPS:
+                total = total + (functional.normalize(ours) - functional.normalize(theirs)).square().sum(1).mean()
+            if number in _VGG_TAPS[3:]:
+                total = total + 120 * functional.l1_loss(_gram(ours), _gram(theirs))
+        self.descend({critic: judged, self.inpainter: total})

@@ -10,12 +10,10 @@ from benchmarks.peers.translator import Translator
 _LEARNERS = {"translate": Translator, "remove": Remover, "grabcut": DeepGrabCut, "coseg": Cosegmentation}
 
 
-def step_seconds(task: str, size: int, batch: int, channels_last: bool, autocast: bool) -> tuple[float, int]:
+def step_seconds(task: str, size: int, batch: int, autocast: bool) -> tuple[float, int]:
     """And the number of trained parameters."""
     torch.set_flush_denormal(True)  # as TensorFlow does
-    learner = _LEARNERS[task](size, batch)
-    if channels_last:
-        learner.to(memory_format=torch.channels_last)
+    learner = _LEARNERS[task](size, batch).to(memory_format=torch.channels_last)
     with torch.autocast("cpu", torch.bfloat16, enabled=autocast):
-        spent = warm_seconds(learner.step, 2)
+        spent = warm_seconds(learner.step)
     return spent, sum(weight.numel() for network in learner.optimizers for weight in network.parameters())

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, l1_loss, mse_loss
 
-from benchmarks.peers.parts import Learner, Residual, frozen, pictures
+from benchmarks.peers.parts import Learner, Residual, pictures
 
 
 def _normed(conv: nn.Module, width: int, slope: float = 0) -> list[nn.Module]:
@@ -72,25 +72,22 @@ class Translator(Learner):
 
     def step(self) -> None:
         reals = list(zip(self.images.chunk(2), self.masks.chunk(2), strict=True))
-        with frozen(self.discriminators):
-            fakes = [self.generators[to](*reals[1 - to]) for to in (0, 1)]
-            self.descend(self.generators, sum(self._pulls(to, reals[1 - to], fakes[to], reals[to]) for to in (0, 1)))
-        judged = [
-            _relativistic(judge(*reals[to])[1], judge(*(x.detach() for x in fakes[to]))[1])
-            for to in (0, 1)
-            for judge in self.discriminators[to]
-        ]
-        self.descend(self.discriminators, sum(judged))
+        pulled, judged = zip(*(self._losses(to, reals[1 - to], reals[to]) for to in (0, 1)), strict=True)
+        self.descend({self.generators: sum(pulled), self.discriminators: sum(judged)})
 
-    def _pulls(self, to: int, source: tuple[Tensor, ...], fake: list[Tensor], real: tuple[Tensor, ...]) -> Tensor:
+    def _losses(self, to: int, source: tuple[Tensor, ...], real: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
+        """One direction's: the generators', and the discriminators'."""
+        fake = self.generators[to](*source)
         (cycled_mask,), kept = self.generators[1 - to](*fake, slice(1, 2)), self.generators[to](*real)
         context = ((torch.maximum(source[1], fake[1]) < 0) * (source[0] - fake[0]).abs()).mean()
         total = 10 * (l1_loss(cycled_mask, source[1]) + sum(map(l1_loss, kept, real, strict=True)) + context)
+        judged = []
         for judge in self.discriminators[to]:
             (real_hidden, real_scores), (fake_hidden, fake_scores) = judge(*real), judge(*fake)
+            judged.append(_relativistic(real_scores, fake_scores))
             total = total + _relativistic(fake_scores, real_scores) / 3
             for depth, (ours, theirs) in enumerate(zip(fake_hidden, real_hidden, strict=True)):
-                mean = theirs.float().mean(0)
+                mean = theirs.detach().float().mean(0)
                 self.averages[judge, depth] = self.averages.get((judge, depth), mean).lerp(mean, 0.01)
                 total = total + 10 * mse_loss(ours.mean(0), self.averages[judge, depth]) / 3
-        return total
+        return total, sum(judged)

@@ -58,6 +58,7 @@ def test_each_row_of_table_3_changes_one_thing_and_the_last_is_the_preset():
     ("flags", "terms"),
     [
         (SWEEPS["ablation"]["instagan"], "cycle mask_cycle identity mask_identity context"),
+        (["--preset", "fast", *SWEEPS["ablation"]["instagan"]], "cycle mask_cycle identity mask_identity context"),
         ([], "mask_cycle identity mask_identity context feature_matching"),
         (
             SWEEPS["variants"]["mask-discriminator"],
