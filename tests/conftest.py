@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -14,6 +15,7 @@ settings.register_profile("quick", max_examples=25, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 load_tensorflow()
+gc.set_threshold(200_000)  # tracing makes millions of objects, and few are garbage
 
 import tensorflow as tf  # noqa: E402
 

@@ -4,6 +4,7 @@ import functools
 import gc
 import importlib
 import inspect
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -122,11 +123,17 @@ def two_people():
     return np.hstack([camera, beside])
 
 
-@pytest.fixture
-def released(command, tmp_path, monkeypatch):
-    """Runs a command line beside `demo/` and a release's small `runs/` of every task. Gives what it printed."""
+@pytest.fixture(scope="session")
+def unpacked_release(tmp_path_factory):
     with tarfile.open(RELEASED) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extractall(folder := tmp_path_factory.mktemp("release"), filter="data")
+    return folder
+
+
+@pytest.fixture
+def released(command, unpacked_release, tmp_path, monkeypatch):
+    """Runs a command line beside `demo/` and a release's small `runs/` of every task. Gives what it printed."""
+    shutil.copytree(unpacked_release, tmp_path, dirs_exist_ok=True)
     for file in tmp_path.rglob("*.json"):
         file.write_text(file.read_text().replace("/released", tmp_path.as_posix()))
     monkeypatch.chdir(tmp_path)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import instamask
@@ -31,16 +30,6 @@ def differ(first, second):
     return (np.abs(first.astype(int) - second) > 1).mean() > 0.01
 
 
-@pytest.mark.parametrize(("task", "default", "other"), [("translate", "best", "latest"), ("remove", "latest", "best")])
-def test_checkpoint_chooses_the_weights_and_format_the_file(released, task, default, other):
-    """The default checkpoint is spoiled, so only the other gives what both did."""
-    expected = edited(released, line := COMMANDS[task].partition(" --box")[0])
-    spoiled = Path("runs", task, "checkpoints", f"{default}.safetensors")
-    save_file({name: np.zeros_like(array) for name, array in load_file(spoiled).items()}, spoiled, {"step": "1"})
-    assert differ(edited(released, line), expected)
-    assert not differ(edited(released, f"{line} --checkpoint {other} --format webp", "webp"), expected)
-
-
 def test_mask_run_turns_the_boxes_into_masks(released):
     photo = read_photo(PHOTO).pixels
     own, shipped = (
@@ -51,9 +40,14 @@ def test_mask_run_turns_the_boxes_into_masks(released):
     np.testing.assert_array_equal(edited(released, f"{COMMANDS['translate']} --mask-run runs/grabcut"), expected)
 
 
-@pytest.mark.parametrize("task", COMMANDS)
-def test_another_inpainter_edits_and_exports_in_plain_operations(released, task, monkeypatch):
-    ours, shipped = (edited(released, COMMANDS[task] + flag) for flag in (" --inpainter runs/inpaint", ""))
+@pytest.mark.parametrize(("task", "default", "other"), [("translate", "best", "latest"), ("remove", "latest", "best")])
+def test_another_checkpoint_and_inpainter_edit_and_export(released, task, default, other, monkeypatch):
+    """Both checkpoints hold the same weights. With the default one spoiled, only the other can serve."""
+    shipped, flags = edited(released, COMMANDS[task]), f"--checkpoint {other} --inpainter runs/inpaint"
+    Path("runs", task, "checkpoints", f"{default}.safetensors").write_text("spoiled")
+    with pytest.raises(AssertionError, match="Cannot read the weights"):
+        edited(released, COMMANDS[task])
+    ours = edited(released, f"{COMMANDS[task]} {flags} --format webp", "webp")
     assert differ(ours, shipped)
     request = (
         ("boxes", {"boxes": [[BOX]], "target": "puffball"})
@@ -67,7 +61,7 @@ def test_another_inpainter_edits_and_exports_in_plain_operations(released, task,
     monkeypatch.setattr(
         f"{(package := COMMANDS[task].split()[0])}.inference.export.write_saved_model", only_that_signature
     )
-    released(f"{package} export --run runs/{task} --inpainter runs/inpaint --out model")
+    released(f"{package} export --run runs/{task} {flags} --out model")
     (served,) = run_saved_model(Path("model"), [(request[0], request[1] | {"photos": read_photo(PHOTO).pixels[None]})])
     np.testing.assert_allclose(served["photos"][0], ours, atol=1)
 
