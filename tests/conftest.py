@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,10 @@ load_tensorflow()
 gc.set_threshold(200_000)  # tracing makes millions of objects, and few are garbage
 
 import tensorflow as tf  # noqa: E402
+from tensorflow.python.framework import ops  # noqa: E402
+
+# Each traced operation would keep its Python stack, which is deep under pytest, and copy it when its graph first runs.
+ops._create_c_op = partial(ops._create_c_op, extract_traceback=False)
 
 tf.config.set_visible_devices([], "GPU")
 tf.config.set_logical_device_configuration(

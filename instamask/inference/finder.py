@@ -81,8 +81,8 @@ class Finder:
         return self._split(copy, found, recut=True) if self.coseg.finds_objects else found
 
     def without_close_ups(self, instances: Tensor) -> Tensor:
-        """With -1 on them, unless the run has learned to translate them."""
-        return _without_close_ups(instances) if self._config.per_object and not self._config.close_ups else instances
+        """With -1 on them, for a model that draws objects."""
+        return _without_close_ups(instances) if self._config.per_object else instances
 
     def with_occluders(self, copy: Tensor, instances: Tensor) -> Tensor:
         """With -1 on what stands in front. Only a model that changes outlines could cover that."""

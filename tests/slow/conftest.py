@@ -17,6 +17,7 @@ import instamask
 import objrm
 from data_prep.geometry import resize_area
 from editcore.run import Run
+from editcore.serving.export import write_saved_model
 from editcore.training.loop import Trainer
 from objrm.config import RemoveConfig
 from objrm.training.task import prepare
@@ -121,6 +122,21 @@ def two_people():
     camera = np.dstack([skimage.data.camera()] * 3)
     beside = np.pad(resize_area(camera[:, :384], 341, 256), [(171, 0), (0, 0), (0, 0)], "edge")
     return np.hstack([camera, beside])
+
+
+@pytest.fixture
+def export_only(monkeypatch):
+    """Limits exports to one signature. Each takes seconds, and the exports of the shared runs have them all."""
+
+    def limit(name, *, checked):
+        def write(folder, signatures, *rest):
+            one = signatures[name]
+            write_saved_model(folder, {name: one._replace(examples=one.examples[:1] if checked else ())}, *rest)
+
+        for package in ("instamask", "objrm"):
+            monkeypatch.setattr(f"{package}.inference.export.write_saved_model", write)
+
+    return limit
 
 
 @pytest.fixture(scope="session")

@@ -11,7 +11,7 @@ import objrm
 from data_prep.images import read_photo
 from data_prep.records import Instance
 from editcore.inpaint.inpainter import Inpainter
-from editcore.serving.export import run_saved_model, write_saved_model
+from editcore.serving.export import run_saved_model
 from instamask.masks.sources import mask_source
 
 PHOTO, BOX = Path("demo/val/demo-val-000.png"), (30, 20, 100, 115)
@@ -41,7 +41,7 @@ def test_mask_run_turns_the_boxes_into_masks(released):
 
 
 @pytest.mark.parametrize(("task", "default", "other"), [("translate", "best", "latest"), ("remove", "latest", "best")])
-def test_another_checkpoint_and_inpainter_edit_and_export(released, task, default, other, monkeypatch):
+def test_another_checkpoint_and_inpainter_edit_and_export(released, task, default, other, export_only):
     """Both checkpoints hold the same weights. With the default one spoiled, only the other can serve."""
     shipped, flags = edited(released, COMMANDS[task]), f"--checkpoint {other} --inpainter runs/inpaint"
     Path("runs", task, "checkpoints", f"{default}.safetensors").write_text("spoiled")
@@ -54,14 +54,8 @@ def test_another_checkpoint_and_inpainter_edit_and_export(released, task, defaul
         if task == "translate"
         else ("serving_default", {"classes": ["longneck"]})
     )
-
-    def only_that_signature(folder, signatures, *rest):  # each takes seconds, and other tests run them all
-        write_saved_model(folder, {request[0]: signatures[request[0]]._replace(examples=())}, *rest)
-
-    monkeypatch.setattr(
-        f"{(package := COMMANDS[task].split()[0])}.inference.export.write_saved_model", only_that_signature
-    )
-    released(f"{package} export --run runs/{task} {flags} --out model")
+    export_only(request[0], checked=False)
+    released(f"{COMMANDS[task].split()[0]} export --run runs/{task} {flags} --out model")
     (served,) = run_saved_model(Path("model"), [(request[0], request[1] | {"photos": read_photo(PHOTO).pixels[None]})])
     np.testing.assert_allclose(served["photos"][0], ours, atol=1)
 

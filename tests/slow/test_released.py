@@ -49,7 +49,8 @@ def test_a_run_computes_what_it_did(released, name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_run_resumes_as_it_would_have_and_exports(released, name, monkeypatch):
+def test_a_run_resumes_as_it_would_have_and_exports(released, name, monkeypatch, export_only):
+    export_only("serving_default", checked=True)
     run, expected, steps = Path("runs", name), Path("expected", name), COMMANDS[name]["steps"]
     tolerance = 0.1 if name == "translate" else 0.01  # its backgrounds are filled anew
     exported = "saved_model/1/saved_model.pb" if name.startswith(("translate", "remove")) else "weights.safetensors"

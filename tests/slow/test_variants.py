@@ -146,7 +146,8 @@ def test_the_texture_model_paints_the_outline_that_it_is_given():
     assert not image[~np.pad(np.ones((26, 26), bool), 17)].any()
 
 
-def test_a_tiny_cyclegan_learns_from_labels_alone_and_edits_a_new_photo(tiny, demo, tmp_path):
+def test_a_tiny_cyclegan_learns_from_labels_alone_and_edits_a_new_photo(tiny, demo, tmp_path, export_only):
+    export_only("find", checked=True)
     unreadable = replace(demo, records=tuple(replace(record, instances=("not to be read",)) for record in demo.records))
     config = changed(tiny["translate"], {"supervision": "none", "schedule_steps": 60, "discriminator.dino_blocks": ()})
     run = Run(tmp_path)
