@@ -24,15 +24,19 @@ def edge_contacts(mask: Tensor) -> Tensor:
 
 
 def without_close_ups(instances: Tensor) -> Tensor:
-    """An instance map with -1 on its large objects of which the photo shows only a part."""
+    """An instance map with -1 on its large objects of which the photo shows only a part.
 
-    def is_close_up(number: Tensor) -> Tensor:
+    What touches one goes with it, as it is often a piece of the same animal.
+    """
+
+    def with_close_up(union: Tensor, number: Tensor) -> Tensor:
         first, last = mask_bounds(mask := instances == number)
         large = tf.reduce_max(last - first) / tf.reduce_min(image_size(mask)) > _LARGE
-        return large & (tf.reduce_sum(edge_contacts(mask)) > _CLOSE_UP)
+        return union | (mask & large & (tf.reduce_sum(edge_contacts(mask)) > _CLOSE_UP))
 
-    ids = instance_ids(instances)
-    left = tf.boolean_mask(ids, tf.map_fn(is_close_up, ids, fn_output_signature=tf.bool))
+    close_ups = tf.foldl(with_close_up, instance_ids(instances), tf.zeros_like(instances, tf.bool))
+    near = dilate(tf.cast(close_ups, tf.float32)[..., None], 2)[..., 0] > 0
+    left = instance_ids(tf.where(near, instances, 0))
     return tf.foldl(lambda done, number: tf.where(instances == number, -1, done), left, instances)
 
 

@@ -51,7 +51,8 @@ def test_a_post_across_an_object_is_in_front_but_not_the_background_nor_a_slip_o
     assert not front[:, :140].any()
 
 
-def test_only_a_large_object_that_the_edge_cuts_is_a_close_up():
+def test_only_a_large_object_that_the_edge_cuts_is_left_with_what_touches_it():
     instances = np.zeros((200, 400), np.int32)
     instances[50:, :120], instances[170:, 150:180], instances[20:180, 220:380] = 1, 2, 3
-    assert without_close_ups(tf.constant(instances)).numpy()[175, [10, 160, 300]].tolist() == [-1, 2, 3]
+    instances[160:180, 120:140] = 4
+    assert without_close_ups(tf.constant(instances)).numpy()[175, [10, 160, 300, 130]].tolist() == [-1, 2, 3, -1]
