@@ -1,7 +1,7 @@
 """Draw the README's pictures with the shipped models.
 
 python scripts/before_and_after.py docs/removed.jpg
-python scripts/before_and_after.py docs/translated.jpg giraffe sheep.webp zebra horses.webp    # a class, then its photo
+python scripts/before_and_after.py docs/translated.jpg zebra horses.webp    # a class, then its photo
 """
 
 import sys
