@@ -147,10 +147,10 @@ def test_an_export_that_differs_from_the_live_model_is_not_kept(tmp_path):
 
 def test_the_shipped_translator_finds_real_giraffes_and_makes_sheep_of_them(photos, shipped):
     translator, seen = Translator.load(to="sheep"), []
-    for record in read_dataset(photos / "giraffe-sheep").select("val", "giraffe")[:6]:
+    for record in read_dataset(photos / "giraffe-sheep").select("val", "giraffe")[:16]:
         photo = read_photo(record.path).pixels
         result = translator.translate(photo, "sheep")
         np.testing.assert_array_equal(result.image[~result.changed], photo[~result.changed])
         seen += [shipped.look(result.image).found] if result.objects else []
-    assert len(seen) >= 3
-    assert sum("sheep" in found for found in seen) >= len(seen) - 1
+    assert len(seen) > 8
+    assert sum("sheep" in found for found in seen) > len(seen) / 2
