@@ -81,7 +81,7 @@ class Finder:
         return self._split(copy, found, recut=True) if self.coseg.finds_objects else found
 
     def without_close_ups(self, instances: Tensor) -> Tensor:
-        """With -1 on them, for a model that draws objects."""
+        """With -1 on them, unless the model redraws whole photos."""
         return _without_close_ups(instances) if self._config.per_object else instances
 
     def with_occluders(self, copy: Tensor, instances: Tensor) -> Tensor:

@@ -42,7 +42,7 @@ def test_mask_run_turns_the_boxes_into_masks(released):
 
 @pytest.mark.parametrize(("task", "default", "other"), [("translate", "best", "latest"), ("remove", "latest", "best")])
 def test_another_checkpoint_and_inpainter_edit_and_export(released, task, default, other, export_only):
-    """Both checkpoints hold the same weights. With the default one spoiled, only the other can serve."""
+    """With the default checkpoint spoiled, only the other can serve."""
     shipped, flags = edited(released, COMMANDS[task]), f"--checkpoint {other} --inpainter runs/inpaint"
     Path("runs", task, "checkpoints", f"{default}.safetensors").write_text("spoiled")
     with pytest.raises(AssertionError, match="Cannot read the weights"):
