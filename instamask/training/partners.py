@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from data_prep.geometry import resize_area
@@ -18,15 +19,32 @@ from editcore.nn.backbones import Dino
 from instamask.training.samples import Cutout
 
 _FEWEST = 16
+_COMMON, _NEIGHBOURS = 0.85, 4
 _GROUP = 2048  # sources and targets matched at once, which keeps the cost linear in their numbers
 
 
 def exemplars(cutouts: Sequence[Cutout], share: float, dino: Dino) -> list[Cutout]:
-    """The most typical `share` of the whole objects; where those are under 16, the most typical others join them."""
+    """The most typical `share` of the whole objects, less the rarest poses.
+
+    Where the whole ones are under 16, the most typical others join them.
+    """
     whole = [cutout for cutout in cutouts if cutout.whole]
     candidates = whole if len(whole) >= _FEWEST else cutouts
     ranked = sorted(most_typical(candidates, dino), key=lambda cutout: not cutout.whole)
-    return ranked[: max(round(share * len(whole)), _FEWEST)]
+    return in_common_poses(ranked[: max(round(share * len(whole)), _FEWEST)])
+
+
+def in_common_poses(cutouts: Sequence[Cutout]) -> list[Cutout]:
+    """Without those whose silhouettes are furthest from their nearest neighbours.
+
+    A generator blends a rare pose with the common one: a few grazing giraffes give the others a second neck.
+    """
+    if len(cutouts) <= _FEWEST:
+        return list(cutouts)
+    silhouettes = _silhouettes(cutouts)
+    distances, _ = KDTree(silhouettes).query(silhouettes, [_NEIGHBOURS + 1])
+    kept = np.argsort(distances[:, 0], kind="stable")[: max(round(_COMMON * len(cutouts)), _FEWEST)]
+    return [cutouts[index] for index in np.sort(kept)]
 
 
 def most_typical(cutouts: Sequence[Cutout], dino: Dino) -> list[Cutout]:
