@@ -12,6 +12,7 @@ TASKS = {
     "coseg": ("editcore.segment.coseg.config", "editcore.segment.coseg.task"),
     "boxhead": ("editcore.segment.boxhead.config", "editcore.segment.boxhead.task"),
     "inpaint": ("editcore.inpaint.config", "editcore.inpaint.task"),
+    "upscale": ("instamask.upscaler.config", "instamask.upscaler.task"),
     "judge": ("objrm.evaluation.judge.config", "objrm.evaluation.judge.task"),
 }
 """Each task's two modules: one with its `PRESETS` and their `DEMO_CHANGES`, and one with `prepare`."""

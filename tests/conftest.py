@@ -65,6 +65,7 @@ def tiny(demo):
     from editcore.segment.coseg.config import CosegConfig
     from editcore.segment.grabcut.config import GrabCutConfig
     from instamask.config import TranslateConfig
+    from instamask.upscaler.config import UpscaleConfig
     from objrm.config import RemoveConfig
     from objrm.evaluation.judge.config import JudgeConfig
 
@@ -97,6 +98,7 @@ def tiny(demo):
     coseg = {"size": 112, "group_size": 112, "dino_block": 2, "width": 8, "schedule_steps": 80, "optimizer.rate": 0.01}
     boxhead = {"size": 112, "blocks": (1, 2), "width": 32, "depth": 1, "schedule_steps": 150, "optimizer.rate": 5e-3}
     inpaint = {"size": 32, "width": 8, "blocks": 1, "critic_width": 4, "critic_blocks": (1,), "adversarial_from": 1}
+    upscale = inpaint | {"size": 24, "smallest_object": 24}
     remove = {
         "dino_block": 1,
         "size": 56,
@@ -119,6 +121,7 @@ def tiny(demo):
         "boxhead": BoxHeadConfig().changed(shared | boxhead),
         "coseg": CosegConfig().changed(shared | coseg),
         "inpaint": InpaintConfig().changed(shared | inpaint),
+        "upscale": UpscaleConfig().changed(shared | upscale),
     }
 
 

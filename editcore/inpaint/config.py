@@ -1,7 +1,7 @@
 """The in-painter's settings."""
 
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
@@ -12,7 +12,26 @@ from editcore.config import Adam, MergedDataConfig, Share
 from editcore.run import Run
 
 
-class InpaintConfig(MergedDataConfig):
+class RestorationConfig(MergedDataConfig):
+    """Of a task with `RestorationLosses`."""
+
+    VGG_STAGES: ClassVar[int] = 4
+
+    size: int
+    critic_width: PositiveInt = 48
+    critic_blocks: tuple[PositiveInt, ...] = (3, 6, 9)
+    l1: NonNegativeFloat = 4.0
+    perceptual: NonNegativeFloat = 1.0
+    semantic: NonNegativeFloat = 0.0
+    """The perceptual distance on DINO's features. An edge that is a little off costs little there."""
+    adversarial: NonNegativeFloat = 0.3
+    """Each adversarial gradient's norm on the last layer, as a share of the reconstruction losses'."""
+    adversarial_from: PositiveInt = 2000
+    """The adversarial losses ramp up from this step to twice this step."""
+    critic_optimizer: Adam = Adam(rate=3e-4, warmup=200)
+
+
+class InpaintConfig(RestorationConfig):
     task: Literal["inpaint"] = "inpaint"
     batch_size: PositiveInt = 32
     schedule_steps: PositiveInt = 10500
@@ -26,18 +45,7 @@ class InpaintConfig(MergedDataConfig):
     width: int = Field(default=64, ge=8, multiple_of=8)
     """Channels at a quarter of the size; they double twice from there."""
     blocks: PositiveInt = 6
-    critic_width: PositiveInt = 48
-    critic_blocks: tuple[PositiveInt, ...] = (3, 6, 9)
-    l1: NonNegativeFloat = 4.0
-    perceptual: NonNegativeFloat = 1.0
-    semantic: NonNegativeFloat = 0.0
-    """The perceptual distance on DINO's features. An edge that is a little off costs little there."""
-    adversarial: NonNegativeFloat = 0.3
-    """Each adversarial gradient's norm on the last layer, as a share of the reconstruction losses'."""
-    adversarial_from: PositiveInt = 2000
-    """The adversarial losses ramp up from this step to twice this step."""
     optimizer: Adam = Adam(rate=6e-4, beta1=0.9, warmup=200, floor=0.05)
-    critic_optimizer: Adam = Adam(rate=3e-4, warmup=200)
 
     @property
     def needs_masks(self) -> bool:

@@ -8,7 +8,7 @@ import tensorflow as tf
 from pytest import approx
 
 from editcore.imageops.pixels import composite
-from editcore.inpaint import task as inpaint
+from editcore.inpaint import losses as inpaint
 from editcore.nn.losses import perceptual_distance
 from editcore.segment.losses import cross_entropy, resolve_void, soft_iou
 from instamask.training import losses
