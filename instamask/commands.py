@@ -21,6 +21,7 @@ from editcore.serving.plan import BatchOptions, plan_batch
 from instamask.config import TranslateConfig
 from instamask.masks.sources import mask_source
 from instamask.shipped import run_for
+from instamask.upscaler.config import SHIPPED_UPSCALER
 
 
 def masks(flags: Namespace) -> None:
@@ -64,6 +65,7 @@ def _model_files(run: Run, flags: Namespace) -> list[Path]:
         run.finder_file,
         SHIPPED_CLASSES,
         SHIPPED_BOX_HEAD,
+        SHIPPED_UPSCALER,
         Run(mask_run).weights_file if mask_run else SHIPPED_GRABCUT,
     ]
     own = [run.config_file, run.trained(flags.checkpoint), inpainter_weights(flags.inpainter)]

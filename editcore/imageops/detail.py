@@ -9,32 +9,20 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import image_size, mirrored
-from editcore.imageops.morphology import dilate
-from editcore.imageops.resize import resize_bicubic
 from editcore.imageops.sparse import LazyUpsample, Points
 
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16
 _NOTCH = np.array([-1, 4, 10, 4, -1]) / 16  # stops a pattern that alternates each pixel, and little else
-_SHARPENING = 0.6  # for each doubling of the size
-_MAX_SHARP_SCALE = 6  # edges are sharpened at no more than this many times the size
 _CELL, _PATCH = 4, 6
 _COLOUR_SHARE = 0.5  # how much a patch's mean colour counts in the match, beside its pattern
 _DRAWS = 65_521  # random numbers, used over and over
 _LIMIT = 24.0  # in levels of 255: a strong edge that matched poorly must not show as a ghost
 
 
-def sharpened(picture: Tensor, size: Tensor) -> Tensor:
-    """A network's float `picture` [side, side, 3], upsampled towards `size` under an unsharp mask without halos.
-
-    The faint checkerboard that upsampling layers leave is filtered out first: enlarged, it would show.
-    """
+def without_checkerboard(picture: Tensor) -> tuple[Tensor, Tensor]:
+    """A network's float picture as chroma and grey, less the faint pattern that upsampling layers leave."""
     grey = tf.reduce_mean(picture, axis=-1, keepdims=True)
-    chroma, grey = _filtered(picture - grey, _BLUR), _filtered(grey, _NOTCH)
-    layers = tf.concat([chroma, grey, _filtered(grey, _BLUR), -dilate(-grey, 1), dilate(grey, 1)], axis=-1)
-    larger = resize_bicubic(layers, tf.minimum(size, _MAX_SHARP_SCALE * picture.shape[0]))
-    chroma, grey, soft, low, high = tf.split(larger, [3, 1, 1, 1, 1], axis=-1)
-    octaves = tf.math.log(tf.cast(size[0] / picture.shape[0], tf.float32)) / tf.math.log(2.0)
-    return chroma + tf.clip_by_value(grey + _SHARPENING * tf.minimum(octaves, 2.0) * (grey - soft), low, high)
+    return _filtered(picture - grey, _BLUR), _filtered(grey, _NOTCH)
 
 
 class DetailTransfer:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import crop_window, image_size, mask_bounds, sample_window
-from editcore.imageops.detail import DetailTransfer, blurred, sharpened
+from editcore.imageops.detail import DetailTransfer, blurred, without_checkerboard
 from editcore.imageops.morphology import connected_components, dilate, instance_areas, instance_ids
 from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic, resize_nearest, upsample_mask
@@ -25,6 +25,7 @@ from instamask.inference.frames import Frame
 from instamask.inference.harmonization import harmonized, shadow, softness
 from instamask.inference.occlusion import edge_contacts
 from instamask.networks.generators import Pair
+from instamask.upscaler.network import shipped_upscaler
 
 _SPECK = 6  # a piece this many times smaller than the largest is a speck
 _SIGNATURE = [PHOTO, INSTANCES, tf.TensorSpec([], tf.int32)]
@@ -49,7 +50,8 @@ class Editor:
 
     def __init__(self, generators: Pair, inpainter: Inpainter | None, size: int) -> None:
         self._generators, self._inpainter, self._size = generators, inpainter, size
-        self.networks = [generators, *(inpainter.networks if inpainter else [])]
+        self._upscaler = shipped_upscaler()
+        self.networks = [generators, self._upscaler, *(inpainter.networks if inpainter else [])]
         self.edit = InferenceFunction(self._edit, _SIGNATURE)
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,7 +82,7 @@ class Editor:
             frame = on_map.scaled(image_size(mask), image_size(photo))
 
         lacks_detail = frame.side > self._size
-        crisp = tf.cond(lacks_detail, lambda: sharpened(colours, frame.size), lambda: colours)
+        crisp = tf.cond(lacks_detail, lambda: self._enlarged(colours, frame.size), lambda: colours)
         smooth, alphas = LazyUpsample(crisp, frame.size), LazyUpsample(tf.concat([opacity, shade], -1), frame.size)
         detail = DetailTransfer(colours, photo, frame.start, frame.size, frame.turned(frame.view(photo, self._size)))
         near = dilate(tf.maximum(opacity, shade), 2)[..., 0] > 0
@@ -100,6 +102,13 @@ class Editor:
         visible = tf.nn.relu(tf.minimum(frame.start + frame.size, image_size(photo)) - start)
         solid = crop_window(upsample_mask(opacity, on_map.size), -on_map.start, image_size(drawn))[..., 0]
         return repaint(canvas, start, visible, marks, painted), drawn | solid
+
+    def _enlarged(self, colours: Tensor, size: Tensor) -> Tensor:
+        """Towards `size`. Only the brightness is the upscaler's, so that a grey object stays grey."""
+        chroma, grey = without_checkerboard(colours)
+        finer = denormalize(self._upscaler(normalize(chroma + grey)[None])[0])
+        size = tf.minimum(size, finer.shape[0])
+        return resize_bicubic(chroma, size) + resize_bicubic(tf.reduce_mean(finer, axis=-1, keepdims=True), size)
 
     def _layers(
         self, canvas: Tensor, photo: Tensor, mask: Tensor, frame: Frame, target: Tensor

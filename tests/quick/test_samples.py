@@ -3,6 +3,7 @@ import numpy as np
 from data_prep.geometry import bounding_box, iou
 from data_prep.sampling import Draw
 from editcore.inpaint.samples import HoleSampler, object_hole
+from instamask.training.partners import in_common_poses
 from instamask.training.samples import Cutout, Direction, PairSampler
 
 
@@ -34,3 +35,13 @@ def test_distortion_moves_a_source_with_its_mask_and_leaves_the_partner():
     partner = distorted["partner"][0, ..., 3] > 127
     x0, y0, x1, y1 = bounding_box(partner)
     assert partner[y0 + 1 : y1 - 1, x0 + 1 : x1 - 1].all()
+
+
+def test_the_few_that_lie_down_are_no_exemplars():
+    def cutout(shape):
+        return Cutout(np.dstack([shape] * 4), np.zeros((72, 72, 3), np.uint8), whole=True)
+
+    posts = [np.pad(np.full((60 - n, 12), 255, np.uint8), [(6 + n, 6), (30, 30)]) for n in range(20)]
+    standing, lying = [cutout(post) for post in posts[:17]], [cutout(post.T) for post in posts[17:]]
+    assert list(map(id, in_common_poses(lying + standing))) == list(map(id, standing))
+    assert len(in_common_poses(lying + standing[:9])) == 12

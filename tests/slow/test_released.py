@@ -24,7 +24,10 @@ def numbers_in(value, path=""):
 
 
 def test_every_task_of_the_release_has_a_run():
-    assert {entry["train"].split("--task ")[1].split()[0] for entry in COMMANDS.values()} == set(TASKS) - {"boxhead"}
+    assert {entry["train"].split("--task ")[1].split()[0] for entry in COMMANDS.values()} == set(TASKS) - {
+        "boxhead",
+        "upscale",
+    }
 
 
 @pytest.mark.parametrize("name", COMMANDS)
