@@ -14,6 +14,7 @@ setup(
     py_modules=["train_tf", "eval_tf", "sweep_tf"],
     package_data={"": ["*.jinja", "*.safetensors"], "editweb": ["static/*"], "instamask.shipped": ["*/*.*", "*/*/*"]},
     install_requires=[
+        "ai-edge-litert>=2.5",
         "fastapi>=0.170",
         "filelock>=4.7",
         "huggingface_hub>=2.9",

@@ -29,7 +29,7 @@ def _import_tensorflow() -> None:
     quiet = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") == "3"
     with (
         _without_gc(),
-        _without_stderr() if quiet else nullcontext(),
+        without_stderr() if quiet else nullcontext(),
     ):  # its first notices come before it reads that level
         import tensorflow as tf
     if quiet:
@@ -68,7 +68,7 @@ def _without_gc() -> Iterator[None]:
 
 
 @contextmanager
-def _without_stderr() -> Iterator[None]:
+def without_stderr() -> Iterator[None]:
     stderr = os.dup(2)
     try:
         with open(os.devnull, "w") as nowhere:  # noqa: PTH123

@@ -1,6 +1,8 @@
 """Pretrained networks, all frozen but one. They take RGB images [batch, height, width, 3] in [-1, 1]."""
 
+import threading
 from collections.abc import Sequence
+from functools import cache, partial
 
 import cv2
 import keras
@@ -8,8 +10,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editbase.cache import method_key
 from editcore.nn.kernels import conv2d, kernels
 from editcore.nn.layers import Block, Conv, gelu, layer_norm, self_attention
+from editcore.nn.lite import LiteFunction
 from editcore.nn.pretrained import fold_batch_norm, pretrained_weights
 
 _IMAGENET_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
@@ -82,17 +86,28 @@ def _transform(x: Tensor, weights: Sequence[Tensor]) -> Tensor:
         kernel, bias = map(tf.stop_gradient, weights[2 * number : 2 * number + 2])
         return tf.nn.bias_add(tf.matmul(tf.cast(rows, kernel.dtype), kernel), bias)
 
-    tokens, x = x.shape[1], tf.reshape(x, [-1, Dino.WIDTH])  # so that each linear layer is one matrix product
-    attended = self_attention(tf.reshape(linear(layer_norm(x), 0), [-1, tokens, 3 * Dino.WIDTH]), heads=6)
+    batch, x = x.shape[0], tf.reshape(x, [-1, Dino.WIDTH])  # so that each linear layer is one matrix product
+    attended = self_attention(tf.reshape(linear(layer_norm(x), 0), [batch, -1, 3 * Dino.WIDTH]), heads=6)
     x += tf.cast(linear(tf.reshape(attended, [-1, Dino.WIDTH]), 1), x.dtype)
     x += tf.cast(linear(gelu(linear(layer_norm(x), 2)), 3), x.dtype)
-    return tf.reshape(x, [-1, tokens, Dino.WIDTH])
+    return tf.reshape(x, [batch, -1, Dino.WIDTH])
 
 
 # All blocks share one trace. With AVX-512, XLA is a quarter quicker at this than oneDNN, but only in float32.
 _traced_transform = tf.function(_transform, autograph=False)
 _compiled_transform = tf.function(_transform, jit_compile=True, autograph=False)
 _SHARED_BLOCKS: dict[int, DinoBlock] = {}
+_CONVERTING = threading.Lock()
+
+
+def _outputs_of(blocks: Sequence[DinoBlock], x: Tensor) -> list[Tensor]:
+    return [x := block(x) for block in blocks]
+
+
+@cache
+def _int8_blocks(depth: int) -> LiteFunction:
+    outputs = partial(_outputs_of, [_SHARED_BLOCKS[number] for number in range(depth)])
+    return LiteFunction(outputs, [1, None, Dino.WIDTH], method_key(__name__, depth))
 
 
 class Dino(Block):
@@ -100,6 +115,7 @@ class Dino(Block):
 
     Gives the patch tokens after each of `blocks`, counted from 1, as [batch, side, side, 384] under its final norm.
     All that are `shared` hold the same variables. That is for editing, where there is one device and one precision.
+    Under the `tuned` kernels, their blocks run with int8 weights through LiteRT, and have no gradient.
     """
 
     REPOSITORY, PATCH, WIDTH = "facebook/dinov2-small", 14, 384
@@ -107,7 +123,7 @@ class Dino(Block):
     def __init__(self, blocks: Sequence[int], *, shared: bool = False) -> None:
         super().__init__(trainable=False)
         weights = pretrained_weights(self.REPOSITORY)
-        self._taps = tuple(blocks)
+        self._taps, self._shared = tuple(blocks), shared
         positions = weights["embeddings.position_embeddings"][0]
         self._class_token = weights["embeddings.cls_token"] + positions[0]
         self._positions = positions[1:].reshape(37, 37, self.WIDTH)
@@ -125,13 +141,31 @@ class Dino(Block):
         grid = images.shape[1] // self.PATCH
         patches = tf.reshape(tf.nn.space_to_depth(_imagenet_scaled(images), self.PATCH), [-1, 3 * self.PATCH**2])
         x = tf.reshape(tf.cast(self.embed(patches), tf.float32), [-1, grid**2, self.WIDTH]) + self._positions_for(grid)
-        x, maps = tf.concat([tf.zeros_like(x[:, :1]) + self._class_token, x], axis=1), []
-        for number, block in enumerate(self.blocks, start=1):
-            x = block(x)
-            if number in self._taps:
-                patches = layer_norm(tf.slice(x, [0, 1, 0], [-1, -1, -1])) * self._scale + self._shift
-                maps.append(tf.cast(tf.reshape(patches, [-1, grid, grid, self.WIDTH]), self.compute_dtype))
+        maps = []
+        for tokens in self._tapped(tf.concat([tf.zeros_like(x[:, :1]) + self._class_token, x], axis=1)):
+            patches = layer_norm(tf.slice(tokens, [0, 1, 0], [-1, -1, -1])) * self._scale + self._shift
+            maps.append(tf.cast(tf.reshape(patches, [-1, grid, grid, self.WIDTH]), self.compute_dtype))
         return maps
+
+    @property
+    def in_int8(self) -> bool:
+        return self._shared and kernels() == "tuned"
+
+    def _tapped(self, x: Tensor) -> list[Tensor]:
+        """From float32 [batch, tokens, width] to the same after each block that was asked for."""
+        places = [number - 1 for number in sorted(self._taps)]
+        if not self.in_int8:
+            outputs = _outputs_of(self.blocks, x)
+            return [outputs[place] for place in places]
+        with _CONVERTING:
+            lite = _int8_blocks(len(self.blocks))
+
+        def run(batch: np.ndarray) -> list[np.ndarray]:
+            each = [lite(one[None]) for one in batch]
+            return [np.concatenate([outputs[place] for outputs in each]) for place in places]
+
+        tapped = tf.numpy_function(run, [x], [tf.float32] * len(places), stateful=False)
+        return [tf.ensure_shape(tokens, x.shape) for tokens in tf.nest.flatten(tapped)]
 
     def _positions_for(self, grid: int) -> np.ndarray:
         planes = [

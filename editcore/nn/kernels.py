@@ -3,7 +3,7 @@
 With oneDNN on, TensorFlow 2.22 falls back to a reference kernel, hundreds of times slower, for a batch of one, for a
 kernel that is larger than its map, and for the kernel's gradient under a dilation.
 
-tuned     For this CPU. It avoids those three cases, and uses Winograd's method where that pays.
+tuned     For this CPU. It avoids those three cases, uses Winograd's method where that pays, and edits with int8 DINO.
 portable  For SavedModels. Every convolution is a `Conv2D`, on a batch and a map that any CPU is quick at.
 plain     For GPUs and XLA, which have kernels of their own.
 """

@@ -33,6 +33,8 @@ def in_sequence(layers: Iterable[keras.Layer], x: Tensor) -> Tensor:
 
 def gelu(x: Tensor) -> Tensor:
     """In float32, where a CPU has a vectorised error function. `tf.nn.gelu` takes six times as long in bfloat16."""
+    if x.dtype == tf.float32:  # the form that LiteRT knows
+        return tf.nn.gelu(x)
     wide = tf.cast(x, tf.float32)
     return x * tf.cast(0.5 + 0.5 * tf.math.erf(wide * 0.5**0.5), x.dtype)
 
@@ -46,12 +48,12 @@ def layer_norm(x: Tensor, epsilon: float = 1e-6) -> Tensor:
 
 def self_attention(packed: Tensor, heads: int) -> Tensor:
     """From queries, keys and values [batch, tokens, 3 × width] to [batch, tokens, width]."""
-    tokens, width = packed.shape[1], packed.shape[2] // 3
+    batch, width = packed.shape[0], packed.shape[2] // 3
     query, key, value = tf.unstack(
-        tf.transpose(tf.reshape(packed, [-1, tokens, 3, heads, width // heads]), [2, 0, 3, 1, 4])
+        tf.transpose(tf.reshape(packed, [batch, -1, 3, heads, width // heads]), [2, 0, 3, 1, 4])
     )
     weights = tf.nn.softmax(tf.matmul(query * (width // heads) ** -0.5, key, transpose_b=True))
-    return tf.reshape(tf.transpose(tf.matmul(weights, value), [0, 2, 1, 3]), [-1, tokens, width])
+    return tf.reshape(tf.transpose(tf.matmul(weights, value), [0, 2, 1, 3]), [batch, -1, width])
 
 
 class Block(keras.Layer):

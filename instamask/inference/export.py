@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import image_size
+from editcore.nn.kernels import use_kernels
 from editcore.serving.export import (
     BOXES,
     MASKS,
@@ -30,8 +31,9 @@ from instamask.inference.translator import Translator
 _TARGET = names_input("target")
 
 
+@use_kernels("portable")
 def export_saved_model(translator: Translator, folder: Path) -> None:
-    """Write `folder/saved_model.pb`, once each signature that takes pixels has matched the live model."""
+    """Write `folder/saved_model.pb`, once each signature that takes pixels has matched the live model in float32."""
     signatures = {"serving_default": _by_mask(translator), "boxes": _by_boxes(translator), "find": _unaided(translator)}
     signatures["encoded"] = encoded_signature(signatures["find"])
     signatures["encoded_boxes"] = encoded_signature(signatures["boxes"])

@@ -13,6 +13,7 @@ from data_prep.thresholds import foreground
 from editcore.imageops.crops import crop_window, image_size
 from editcore.inpaint.inpainter import NOTHING
 from editcore.nn.graphs import PHOTO, InferenceFunction
+from editcore.nn.kernels import use_kernels
 from editcore.segment.boxes import box_area, box_iou, box_pixels
 from editcore.segment.classes.search import Findings
 from editcore.segment.detect import MAX_OBJECTS, Detections
@@ -38,8 +39,9 @@ from objrm.inference.editor import Editor, SingleStageEditor
 from objrm.inference.remover import Remover
 
 
+@use_kernels("portable")
 def export_saved_model(remover: Remover, folder: Path) -> None:
-    """Write `folder/saved_model.pb`, once each signature that takes pixels has matched the live model."""
+    """Write `folder/saved_model.pb`, once each signature that takes pixels has matched the live model in float32."""
     signatures = {"serving_default": _by_class(remover)}
     signatures["encoded"] = encoded_signature(signatures["serving_default"])
     if isinstance(editor := remover.editor, Editor):

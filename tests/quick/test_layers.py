@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
 import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from editcore.nn.backbones import Dino, ResNet, Vgg
 from editcore.nn.graphs import InferenceFunction
 from editcore.nn.kernels import conv2d, use_kernels
 from editcore.nn.layers import Conv, InstanceNorm, TransposedConv, UpConv, gelu, in_sequence
+from editcore.nn.lite import LiteFunction
 from editcore.nn.pretrained import pretrained_weights
 from editcore.nn.randomness import StatelessRng
 from editcore.nn.winograd import winograd, winograd_pays
@@ -163,6 +165,32 @@ def test_dino_agrees_with_transformers():
             np.testing.assert_allclose(
                 maps.numpy().reshape(-1, 384)[::13, ::48], REFERENCE[f"dino/{size}/{block}"], atol=1e-3
             )
+
+
+def test_editing_gets_nearly_the_same_features_from_int8_and_an_export_the_very_same():
+    photos = np.stack([skimage.data.astronaut()[:224, 100:324], skimage.data.coffee()[:224, 200:424]])
+    images, editing = tf.constant(photos / 127.5 - 1, tf.float32), Dino((1, 2), shared=True)
+    exact = Dino((1, 2))(images)
+    for quantized, maps in zip(editing(images), exact, strict=True):
+        assert 1e-4 < np.linalg.norm(quantized - maps) / np.linalg.norm(maps) < 0.1
+    with use_kernels("portable"):
+        np.testing.assert_allclose(editing(images), exact, atol=1e-3)
+
+
+def test_a_lite_function_is_converted_once_takes_any_length_and_needs_no_cache(monkeypatch, tmp_path):
+    def doubled(x):
+        traces.append(x)
+        return [2 * x, x + 1]
+
+    traces, x = [], np.arange(6, dtype=np.float32)
+    for _ in range(2):
+        function = LiteFunction(doubled, [None], b"doubled")
+        np.testing.assert_array_equal(function(x), [2 * x, x + 1])
+        np.testing.assert_array_equal(function(x[:2]), [[0, 2], [1, 2]])
+    assert len(traces) == 1
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("SCENEEDIT_CACHE", str(tmp_path / "file"))
+    np.testing.assert_array_equal(LiteFunction(doubled, [None], b"doubled")(x)[0], 2 * x)
 
 
 def test_vgg_agrees_with_timm():

@@ -11,6 +11,7 @@ import objrm
 from data_prep.images import read_photo
 from data_prep.records import Instance
 from editcore.inpaint.inpainter import Inpainter
+from editcore.nn.kernels import use_kernels
 from editcore.serving.export import run_saved_model
 from instamask.masks.sources import mask_source
 
@@ -41,6 +42,7 @@ def test_mask_run_turns_the_boxes_into_masks(released):
 
 
 @pytest.mark.parametrize(("task", "default", "other"), [("translate", "best", "latest"), ("remove", "latest", "best")])
+@use_kernels("portable")
 def test_another_checkpoint_and_inpainter_edit_and_export(released, task, default, other, export_only):
     """With the default checkpoint spoiled, only the other can serve."""
     shipped, flags = edited(released, COMMANDS[task]), f"--checkpoint {other} --inpainter runs/inpaint"

@@ -13,6 +13,7 @@ from data_prep.images import Photo, read_photo, write_photo
 from data_prep.masks import read_mask, write_mask
 from editbase.errors import UserError
 from editcore.imageops.morphology import pamr
+from editcore.nn.kernels import use_kernels
 from editcore.segment.tiles import tile_windows, zoom_windows
 from editcore.serving.export import run_saved_model
 from objrm.__main__ import main
@@ -116,6 +117,7 @@ def test_bad_arguments_are_named(remover, arguments, message):
         remover.remove(**({"image": np.zeros((8, 9, 3), np.uint8)} | arguments))
 
 
+@use_kernels("portable")
 def test_the_saved_model_serves_what_python_gives(removal_run, remover, photo):
     live = remover.remove(photo, ["longneck"])
     requests = [

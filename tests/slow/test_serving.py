@@ -9,6 +9,7 @@ import tensorflow as tf
 from PIL import Image
 
 from data_prep.images import read_photo
+from editcore.nn.kernels import use_kernels
 from editcore.serving.export import run_saved_model
 
 
@@ -16,6 +17,7 @@ def pixels(file):
     return np.asarray(Image.open(io.BytesIO(file)))
 
 
+@use_kernels("portable")
 def test_the_translator_takes_files_with_or_without_boxes_and_names_its_classes(trained, translator, demo):
     records = [demo.select("val", name)[0] for name in demo.classes]
     rows = {"photo_bytes": [record.path.read_bytes() for record in records], "target": demo.classes[::-1]}
@@ -32,6 +34,7 @@ def test_the_translator_takes_files_with_or_without_boxes_and_names_its_classes(
     assert json.loads((trained.saved_model / "assets.extra/classes.json").read_text()) == list(demo.classes)
 
 
+@use_kernels("portable")
 def test_each_row_gets_its_own_target_and_an_empty_batch_is_empty(trained, translator, demo):
     photo = read_photo((record := demo.select("val", "longneck")[0]).path).pixels
     rows = {"photos": np.stack([photo] * 2), "boxes": np.array([[record.instances[0].box]] * 2), "target": demo.classes}
@@ -47,6 +50,7 @@ def test_an_unknown_target_fails_even_beside_an_unreadable_file(trained):
         run_saved_model(trained.saved_model, [("encoded", {"photo_bytes": [b"text"], "target": ["cow"]})])
 
 
+@use_kernels("portable")
 def test_the_remover_takes_rows_and_files_and_names_its_classes(removal_run, remover, demo):
     record = demo.select("val", "puffball")[0]
     photo, file, classes = read_photo(record.path).pixels, record.path.read_bytes(), ["puffball", "longneck"]

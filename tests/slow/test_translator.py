@@ -8,6 +8,7 @@ from data_prep.geometry import iou, resize_area
 from data_prep.images import read_photo
 from data_prep.readers import read_dataset
 from editbase.errors import UserError
+from editcore.nn.kernels import use_kernels
 from editcore.serving.export import Signature, run_saved_model, write_saved_model
 from instamask.inference.frames import Frame
 from instamask.inference.translator import Translator
@@ -127,6 +128,7 @@ def test_bad_arguments_are_named(translator, arguments, message):
         translator.translate(**({"image": np.zeros((8, 9, 3), np.uint8), "to": "puffball"} | arguments))
 
 
+@use_kernels("portable")
 def test_the_saved_model_serves_what_python_gives(trained, translator, demo):
     photos, masks = (np.stack(parts) for parts in zip(*shots(demo, "longneck"), strict=True))
     request = {"photos": photos, "masks": masks, "target": "puffball"}

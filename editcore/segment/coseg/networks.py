@@ -215,7 +215,7 @@ def make_backbone(config: CosegConfig, network: Network) -> keras.Layer:
 def features_of(photos: Sequence[Path], size: int, config: CosegConfig, backbone: keras.Layer) -> list[Path]:
     """A cached file for each photo."""
     if isinstance(backbone, Dino):
-        name = f"{Dino.REPOSITORY} {config.dino_block}"
+        name = f"{Dino.REPOSITORY} {config.dino_block}" + " in int8" * backbone.in_int8
     else:
         name = hashlib.sha256(b"".join(array.tobytes() for array in backbone.get_weights())).hexdigest()
     return [file for (file,) in cache_features(photos, lambda: backbone, [name], size)]
