@@ -2,6 +2,9 @@
 
 Each small cell of the network's picture is matched to the most alike patch of the photo at that same coarse size, and
 takes the full-size photo's high frequencies from there: grass gets blades, wool gets fibres, and sky gets only grain.
+
+At that size, fine print or a fence looks like a plain wall. So in a hole, a patch must also be about as grainy as the
+hole's rim, as with the texture features of Newson et al. (2017).
 """
 
 import numpy as np
@@ -9,12 +12,14 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import image_size, mirrored
+from editcore.imageops.push_pull import push_pull_fill
 from editcore.imageops.sparse import LazyUpsample, Points
 
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16
 _NOTCH = np.array([-1, 4, 10, 4, -1]) / 16  # stops a pattern that alternates each pixel, and little else
 _CELL, _PATCH = 4, 6
 _COLOUR_SHARE = 0.5  # how much a patch's mean colour counts in the match, beside its pattern
+_GRAIN = 80.0  # in a hole, how much the logarithm of a patch's grain counts in the match
 _DRAWS = 65_521  # random numbers, used over and over
 _LIMIT = 24.0  # in levels of 255: a strong edge that matched poorly must not show as a ghost
 
@@ -44,12 +49,15 @@ class DetailTransfer:
         self._jitter = tf.random.stateless_uniform([2, _DRAWS], (0, 0), -0.2, 0.2)  # so that no grid of seams shows
 
         targets = sources = tf.range(self._cells**2)
+        keys, queries = _patches(coarse), _patches(picture)
         if hole is not None:
-            near = tf.reshape(tf.nn.max_pool2d(hole[None], _PATCH + 4, _CELL, "SAME"), [-1]) > 0
-            sources, targets = tf.dynamic_partition(sources, tf.cast(near, tf.int32), 2)
+            near = tf.cast(tf.nn.max_pool2d(hole[None], _PATCH + 4, _CELL, "SAME") > 0, tf.float32)
+            grain = _GRAIN * tf.reshape(push_pull_fill(self._log_grain(), near), [-1, 1])
+            keys, queries = (tf.concat([patches, grain], axis=1) for patches in (keys, queries))
+            sources, targets = tf.dynamic_partition(sources, tf.cast(tf.reshape(near, [-1]), tf.int32), 2)
         self._limit = _LIMIT * tf.cast(tf.size(sources) > 0, tf.float32)
         sources = tf.pad(sources, [[0, tf.cast(tf.size(sources) == 0, tf.int32)]])
-        keys, queries = tf.gather(_patches(coarse), sources), tf.gather(_patches(picture), targets)
+        keys, queries = tf.gather(keys, sources), tf.gather(queries, targets)
         distances = tf.reduce_sum(tf.square(keys), axis=1) - tf.matmul(2 * queries, keys, transpose_b=True)
         matches = tf.gather(sources, tf.argmin(distances, axis=1))
         moves = tf.stack(
@@ -69,10 +77,23 @@ class DetailTransfer:
         cells = cells_along(0) * self._cells + cells_along(1)
         moved = points.moved(*(tf.gather(shifts, cells) for shifts in self._shifts))
         donors = Points(*(tf.clip_by_value(along, 0, self._size[axis] - 1) for axis, along in enumerate(moved)))
+        return self._limit * tf.tanh(self._lost(donors) / _LIMIT)
+
+    def _lost(self, points: Points) -> Tensor:
+        """[points, 3]: what the donor has at these points of the window, and `coarse` has not."""
         sides = image_size(self._donor)
-        in_photo = Points(*(mirrored(along + self._start[axis], sides[axis]) for axis, along in enumerate(donors)))
-        detail = tf.cast(in_photo.read(self._donor), tf.float32) - self._smooth.at(donors)
-        return self._limit * tf.tanh(detail / _LIMIT)
+        in_photo = Points(*(mirrored(along + self._start[axis], sides[axis]) for axis, along in enumerate(points)))
+        return tf.cast(in_photo.read(self._donor), tf.float32) - self._smooth.at(points)
+
+    def _log_grain(self) -> Tensor:
+        """[1, cells, cells, 1]: how strong each cell's lost detail is, from a few of its pixels."""
+        side = self._cells * _CELL
+        grid = Points.of(tf.ones([side, side], tf.bool))
+        lost = self._lost(
+            Points(*((2 * along + 1) * self._size[axis] // (2 * side) for axis, along in enumerate(grid)))
+        )
+        energy = tf.reshape(tf.reduce_mean(tf.square(lost), axis=1), [1, side, side, 1])
+        return tf.math.log1p(tf.nn.avg_pool2d(energy, _CELL, _CELL, "VALID")) / 2
 
 
 def blurred(image: Tensor) -> Tensor:

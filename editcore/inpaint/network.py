@@ -4,21 +4,10 @@ import keras
 import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.imageops.push_pull import push_pull_fill
 from editcore.imageops.resize import resize_bilinear
 from editcore.inpaint.config import InpaintConfig
 from editcore.nn.layers import Block, Conv, PreActivationBlock, TransformerBlock, in_sequence, leaky_relu
-
-
-def push_pull_fill(image: Tensor, hole: Tensor) -> Tensor:
-    """Each hole pixel takes the mean of the known pixels at the finest scale that has some (push-pull)."""
-    levels = [tf.concat([image, tf.ones_like(hole)], axis=-1) * (1 - hole)]
-    while levels[-1].shape[1] > 1:
-        levels.append(tf.nn.avg_pool2d(levels[-1], 2, 2, "SAME"))
-    filled = tf.zeros_like(levels[-1][..., :3])
-    for level in reversed(levels):
-        mean, trust = level[..., :3] / tf.maximum(level[..., 3:], 1e-6), tf.minimum(4 * level[..., 3:], 1.0)
-        filled = trust * mean + (1 - trust) * resize_bilinear(filled, level.shape[1])
-    return filled
 
 
 class UpStage(Block):

@@ -10,7 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 from tensorflow import Tensor
 
-from editcore.imageops.crops import crop_window, image_size, mask_bounds, sample_window
+from editcore.imageops.crops import crop_window, image_size, sample_window
 from editcore.imageops.detail import DetailTransfer, blurred, without_checkerboard
 from editcore.imageops.morphology import connected_components, dilate, instance_areas, instance_ids
 from editcore.imageops.pixels import denormalize, normalize, quantize
@@ -23,13 +23,12 @@ from editcore.segment.shadows import with_shadows
 from instamask.config import TranslateConfig
 from instamask.inference.frames import Frame
 from instamask.inference.harmonization import harmonized, shadow, softness
-from instamask.inference.occlusion import edge_contacts
+from instamask.inference.placement import placed
 from instamask.networks.generators import Pair
 from instamask.upscaler.network import shipped_upscaler
 
 _SPECK = 6  # a piece this many times smaller than the largest is a speck
 _SIGNATURE = [PHOTO, INSTANCES, tf.TensorSpec([], tf.int32)]
-_CUT, _BEYOND = 0.15, 0.22  # an object with this much `edge_contacts` goes on past the edge by this share of it
 _SCENE = 48  # pixels a side, of the photo as a whole
 _REDRAWN = 24.0  # where a whole photo's colours move by this many levels, most of its old fine detail goes
 
@@ -78,7 +77,7 @@ class Editor:
         frame = on_map.scaled(image_size(mask), image_size(photo))
         colours, opacity, shade = self._layers(canvas, photo, on_map.mask(mask, self._size), frame, target)
         if self._inpainter:
-            on_map = on_map._replace(start=on_map.start + _past_the_edge(mask, on_map, opacity))
+            on_map = placed(on_map, mask, opacity)
             frame = on_map.scaled(image_size(mask), image_size(photo))
 
         lacks_detail = frame.side > self._size
@@ -131,17 +130,6 @@ class Editor:
         colours, shape = (layer + soft * (blurred(layer) - layer) for layer in (colours, shape))
         shade = shadow(new, view, frame.turned(frame.view(canvas, self._size)), old) if self._inpainter else 0 * new
         return colours, 0.5 + steepness * shape, shade
-
-
-def _past_the_edge(mask: Tensor, frame: Frame, opacity: Tensor) -> Tensor:
-    """How far to move a new object, so that the photo's edge cuts it where that cut the old one's `mask`."""
-    _, left, bottom, right = tf.unstack(tf.cast(edge_contacts(mask) > _CUT, tf.float32))
-    side, solid = tf.cast(frame.side, tf.float32), opacity[..., 0] >= tf.minimum(tf.reduce_max(opacity), 0.5)
-    first, last = (tf.cast(corner, tf.float32) * side / opacity.shape[0] for corner in mask_bounds(solid))
-    start, beyond = tf.cast(frame.start, tf.float32), _BEYOND * (last - first)
-    back, on = -beyond - (start + first), tf.cast(image_size(mask), tf.float32) + beyond - (start + last)
-    across = left * (1 - right) * tf.minimum(back[1], 0.0) + right * (1 - left) * tf.maximum(on[1], 0.0)
-    return tf.cast(tf.stack([bottom * tf.maximum(on[0], 0.0), across]), tf.int32)
 
 
 class PhotoEditor:

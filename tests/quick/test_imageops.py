@@ -77,3 +77,14 @@ def test_detail_comes_from_like_patches_and_never_from_the_hole():
     hole[:, 20:] = 0
     swapped = resize_bicubic(donor, [32, 32])
     assert max(grain(tf.constant(hole))) < 0.5
+
+
+def test_a_hole_in_a_plain_wall_borrows_no_fence():
+    """The fence is too fine to show at the picture's size, where the picture is more like it than like the wall."""
+    donor = np.full((256, 256, 3), 120, np.uint8)
+    donor[:48, ::2], donor[:48, 1::2] = 92, 152
+    picture, hole = tf.fill([64, 64, 3], 122.0), np.pad(np.ones((16, 16, 1), np.float32), [(40, 8), (24, 24), (0, 0)])
+    window = tf.constant(donor), tf.constant([0, 0]), tf.constant([256, 256]), resize_bicubic(donor, [64, 64])
+    points = Points.of(tf.constant(np.kron(hole[..., 0], np.ones((4, 4))) > 0))
+    assert DetailTransfer(picture, *window).at(points).numpy().std() > 10
+    assert np.abs(DetailTransfer(picture, *window, tf.constant(hole)).at(points)).max() < 0.5
