@@ -129,7 +129,6 @@ class TranslateConfig(MergedDataConfig):
     """Objects or photos in each direction."""
     schedule_steps: PositiveInt = 1200
     polish_steps: NonNegativeInt = 150
-    """In these, half the translations are shown over their partners' backgrounds, so that scenery earns nothing."""
     evaluate_every: PositiveInt = 150
     source: str = ""
     target: str = ""

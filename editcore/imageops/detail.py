@@ -88,10 +88,8 @@ class DetailTransfer:
     def _log_grain(self) -> Tensor:
         """[1, cells, cells, 1]: how strong each cell's lost detail is, from a few of its pixels."""
         side = self._cells * _CELL
-        grid = Points.of(tf.ones([side, side], tf.bool))
-        lost = self._lost(
-            Points(*((2 * along + 1) * self._size[axis] // (2 * side) for axis, along in enumerate(grid)))
-        )
+        grid = enumerate(Points.of(tf.ones([side, side], tf.bool)))
+        lost = self._lost(Points(*((2 * along + 1) * self._size[axis] // (2 * side) for axis, along in grid)))
         energy = tf.reshape(tf.reduce_mean(tf.square(lost), axis=1), [1, side, side, 1])
         return tf.math.log1p(tf.nn.avg_pool2d(energy, _CELL, _CELL, "VALID")) / 2
 

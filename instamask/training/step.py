@@ -49,7 +49,7 @@ class TranslationStep:
         self._config = config
         self.generators, self.adversarial = generator_pair(config), AdversarialLosses(config)
 
-    def __call__(self, batch: Batch, step: Tensor, random: StatelessRng) -> Losses:
+    def __call__(self, batch: Batch, random: StatelessRng) -> Losses:
         """`batch` has "source" and "partner", uint8 [batch, direction, size, size, layers]. Terms sum both ways."""
         weights = dict(self._config.loss)
         terms: Terms = defaultdict(float)
@@ -57,9 +57,9 @@ class TranslationStep:
         for to in (0, 1):
             source, partner = (Scenes.unpack(batch[key][:, to]) for key in ("source", "partner"))
             colours, mask, reconstruction = self._translate(to, source, partner)
-            real, background = partner.image, self._backgrounds(source, partner, step)
+            real, background = self._real(partner, source.background), source.background
             if self._config.isolated_share:
-                real, background = self._isolated(partner, background, random)
+                real, background = self._isolated(partner._replace(image=real), background, random)
             fake = self._composited(colours, mask, background)
             adversarial, statistics = self.adversarial(to, (real, partner.mask), (fake, mask), random)
             observed |= statistics
@@ -97,11 +97,13 @@ class TranslationStep:
     def _composited(self, colours: Tensor, mask: Tensor, background: Tensor) -> Tensor:
         return composite(colours, background, (mask + 1) / 2) if self._config.per_object else colours
 
-    def _backgrounds(self, source: Scenes, partner: Scenes, step: Tensor) -> Tensor:
-        """What the discriminators see translations over: in the polish steps, every other one gets its partner's."""
-        polishing = tf.logical_and(step >= self._config.schedule_steps, self._config.polish_steps > 0)
-        swapped = polishing & (tf.range(source.image.shape[0]) % 2 == 0)
-        return tf.where(swapped[:, None, None, None], partner.background, source.background)
+    def _real(self, partner: Scenes, background: Tensor) -> Tensor:
+        """What the discriminators set against a translation. A partner is pasted over the same `background`.
+
+        In its own scene it would teach the generator to paint scenery too, and a second body for the rest of a herd.
+        """
+        pasted = self._config.model == "objects"
+        return self._composited(partner.image, partner.mask, background) if pasted else partner.image
 
     def _isolated(self, partner: Scenes, backgrounds: Tensor, random: StatelessRng) -> tuple[Tensor, Tensor]:
         """The real images and the translations' backgrounds, with one random colour behind both in the last ones."""

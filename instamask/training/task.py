@@ -95,7 +95,7 @@ class TranslateTask(Task):
             self._coseg.save(run.finder_file)
 
     def losses(self, batch: Batch, step: Tensor, random: StatelessRng, due: Due) -> Losses:
-        return self._step(batch, step, random)
+        return self._step(batch, random)
 
     def evaluate(self) -> Evaluation:
         metrics: dict[str, float] = {}

@@ -95,7 +95,7 @@ def test_every_loss_is_weighted_into_the_total_and_reaches_the_generators(tiny, 
     config = tiny["translate"].changed({"loss.cycle": 3, "loss.mask_gan": 2})
     objective = TranslationStep(config)
     with tf.GradientTape(persistent=True) as tape:
-        losses = objective(batch, tf.constant(0), StatelessRng(0))
+        losses = objective(batch, StatelessRng(0))
     assert set(losses.terms) == {*LossWeights.model_fields, "discriminators", "generators"}
     expected = sum(weight * float(losses.terms[name]) for name, weight in config.loss)
     assert float(losses.totals["generators"]) == pytest.approx(expected, rel=1e-5)
@@ -104,19 +104,20 @@ def test_every_loss_is_weighted_into_the_total_and_reaches_the_generators(tiny, 
         assert all(tf.norm(gradient) > 0 for gradient in tape.gradient(losses.terms[name], stems)), name
 
 
-def test_polishing_changes_what_the_discriminator_sees_and_nothing_else(tiny, batch):
-    objective, end = TranslationStep(tiny["translate"]), tiny["translate"].schedule_steps
-    before, during = (objective(batch, tf.constant(step), StatelessRng(0)).terms for step in (end - 1, end))
-    judged = {
-        "gan",
-        "dino_gan",
-        "discriminators",
-        "feature_matching",
-        "dino_matching",
-        "partner_features",
-        "generators",
-    }
-    assert {name for name in before if float(before[name]) != float(during[name])} == judged
+def test_a_partners_scenery_teaches_nothing(tiny, batch):
+    objective = TranslationStep(tiny["translate"].changed({"loss.identity": 0, "loss.mask_identity": 0}))
+    partner = batch["partner"].numpy()
+    partner[..., :16, :, 3] = 0
+
+    def totals():
+        losses = objective(batch | {"partner": tf.constant(partner)}, StatelessRng(0))
+        return [float(total) for total in losses.totals.values()]
+
+    before = totals()
+    partner[..., :16, :, :3] = partner[..., 4:] = 255
+    assert totals() == pytest.approx(before, rel=1e-6)
+    partner[..., 16:, :, :3] = 255
+    assert totals() != pytest.approx(before, rel=1e-3)
 
 
 def test_bfloat16_under_xla_gives_nearly_the_float32_losses(tiny, batch):
@@ -128,7 +129,7 @@ def test_bfloat16_under_xla_gives_nearly_the_float32_losses(tiny, batch):
 
         def total(batch, objective=objective):
             with use_kernels("plain"):
-                return objective(batch, tf.constant(0), StatelessRng(0)).totals["generators"]
+                return objective(batch, StatelessRng(0)).totals["generators"]
 
         totals.append(float(tf.function(total, jit_compile=precision == "bfloat16", autograph=False)(batch)))
     assert totals[0] != totals[1] == pytest.approx(totals[0], rel=0.02)

@@ -76,7 +76,7 @@ def test_a_variant_has_its_own_losses_and_they_reach_every_kernel(flags, terms):
     step, rng = TranslationStep(config), np.random.default_rng(0)
     batch = {key: tf.constant(rng.integers(0, 256, (1, 2, 32, 32, 4), np.uint8)) for key in ("source", "partner")}
     with tf.GradientTape(persistent=True) as tape:
-        losses = step(batch, tf.constant(0), StatelessRng(0))
+        losses = step(batch, StatelessRng(0))
     assert set(losses.terms) == {"gan", "generators", "discriminators", *terms.split()}
     for name, network in (
         ("generators", step.generators),
@@ -86,7 +86,7 @@ def test_a_variant_has_its_own_losses_and_they_reach_every_kernel(flags, terms):
         assert all(tf.norm(gradient) > 0 for gradient in tape.gradient(losses.totals[name], kernels))
 
     unmasked = {key: layers * np.array([1, 1, 1, 0], np.uint8) for key, layers in batch.items()}
-    again = step(unmasked, tf.constant(0), StatelessRng(0)).totals
+    again = step(unmasked, StatelessRng(0)).totals
     assert all(again[name] == losses.totals[name] for name in again) == (config.supervision == "none")
 
 
