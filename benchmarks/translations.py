@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import isolated
+from data_prep.images import read_photo
 from data_prep.readers import read_dataset
 from editbase.cli import Parser, run_command
 from editbase.tables import table
@@ -21,11 +22,20 @@ def recognised(photos: dict[str, list[Path]], run: str | None, out: Path) -> str
     rows = []
     for source, target in (photos, reversed(photos)):
         edits = isolated("ours.translations.translate", photos[source], target, run, out / target)
-        for name, files in (("translated", edits), ("real", photos[target])):
-            found = isolated("peers.detr.detect", files)
-            best = np.array([max((s for label, s, _ in one if label == target), default=0) for one in found])
-            rows.append([target, name, len(files), *(f"{np.mean(best > score):.0%}" for score in _SCORES)])
+        edited, real = (_best_scores(files, target) for files in (edits, photos[target]))
+        changed = [not _alike(*pair) for pair in zip(photos[source], edits, strict=True)]
+        for name, best in (("translated", edited), ("less those left as they were", edited[changed]), ("real", real)):
+            rows.append([target, name, len(best), *(f"{np.mean(best > score):.0%}" for score in _SCORES)])
     return table(["class", "", "photos", *(f"score over {score}" for score in _SCORES)], rows)
+
+
+def _best_scores(photos: list[Path], name: str) -> np.ndarray:
+    found = isolated("peers.detr.detect", photos)
+    return np.array([max((score for label, score, _ in one if label == name), default=0) for one in found])
+
+
+def _alike(first: Path, second: Path) -> bool:
+    return np.array_equal(read_photo(first).pixels, read_photo(second).pixels)
 
 
 def main() -> None:
