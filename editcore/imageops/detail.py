@@ -19,9 +19,9 @@ _BLUR = np.array([1, 4, 6, 4, 1]) / 16
 _NOTCH = np.array([-1, 4, 10, 4, -1]) / 16  # stops a pattern that alternates each pixel, and little else
 _CELL, _PATCH = 4, 6
 _COLOUR_SHARE = 0.5  # how much a patch's mean colour counts in the match, beside its pattern
-_GRAIN = 80.0  # in a hole, how much the logarithm of a patch's grain counts in the match
+_GRAIN_WEIGHT = 80.0  # in a hole, how much the logarithm of a patch's grain counts in the match
 _DRAWS = 65_521  # random numbers, used over and over
-_LIMIT = 24.0  # in levels of 255: a strong edge that matched poorly must not show as a ghost
+_LIMIT, _GRAIN_LIMIT = 24.0, 5.0  # in levels of 255: a strong edge that matched poorly must not show as a ghost
 
 
 def without_checkerboard(picture: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,6 +37,7 @@ class DetailTransfer:
     donor: uint8 [height, width, 3], the photo at full size.
     coarse: float [side, side, 3], the donor's window at the picture's size.
     hole: float [side, side, 1]. If given, only its positive part is to get detail, and none is borrowed from there.
+        Without one, the picture shows what the photo does not, and takes only its grain.
     """
 
     def __init__(
@@ -52,18 +53,20 @@ class DetailTransfer:
         keys, queries = _patches(coarse), _patches(picture)
         if hole is not None:
             near = tf.cast(tf.nn.max_pool2d(hole[None], _PATCH + 4, _CELL, "SAME") > 0, tf.float32)
-            grain = _GRAIN * tf.reshape(push_pull_fill(self._log_grain(), near), [-1, 1])
+            grain = _GRAIN_WEIGHT * tf.reshape(push_pull_fill(self._log_grain(), near), [-1, 1])
             keys, queries = (tf.concat([patches, grain], axis=1) for patches in (keys, queries))
             sources, targets = tf.dynamic_partition(sources, tf.cast(tf.reshape(near, [-1]), tf.int32), 2)
-        self._limit = _LIMIT * tf.cast(tf.size(sources) > 0, tf.float32)
+        self._limit = _GRAIN_LIMIT if hole is None else _LIMIT
+        self._strength = tf.cast(tf.size(sources) > 0, tf.float32)
         sources = tf.pad(sources, [[0, tf.cast(tf.size(sources) == 0, tf.int32)]])
         keys, queries = tf.gather(keys, sources), tf.gather(queries, targets)
         distances = tf.reduce_sum(tf.square(keys), axis=1) - tf.matmul(2 * queries, keys, transpose_b=True)
         matches = tf.gather(sources, tf.argmin(distances, axis=1))
-        moves = tf.stack(
-            [matches // self._cells - targets // self._cells, matches % self._cells - targets % self._cells], 1
-        )
-        shifts = tf.cast(tf.round(tf.cast(moves, tf.float32) * self._pixels_per_cell), tf.int32)
+        down, across = matches // self._cells - targets // self._cells, matches % self._cells - targets % self._cells
+        moves = tf.cast(tf.stack([down, across], axis=1), tf.float32)
+        if hole is None:  # a smooth coat matches one patch all over, which would show as a grid
+            moves += tf.random.stateless_uniform(tf.shape(moves), (0, 1), -1.0, 1.0)
+        shifts = tf.cast(tf.round(moves * self._pixels_per_cell), tf.int32)
         self._shifts = tf.unstack(tf.scatter_nd(targets[:, None], shifts, [self._cells**2, 2]), axis=1)
 
     def at(self, points: Points) -> Tensor:
@@ -77,7 +80,7 @@ class DetailTransfer:
         cells = cells_along(0) * self._cells + cells_along(1)
         moved = points.moved(*(tf.gather(shifts, cells) for shifts in self._shifts))
         donors = Points(*(tf.clip_by_value(along, 0, self._size[axis] - 1) for axis, along in enumerate(moved)))
-        return self._limit * tf.tanh(self._lost(donors) / _LIMIT)
+        return self._strength * self._limit * tf.tanh(self._lost(donors) / self._limit)
 
     def _lost(self, points: Points) -> Tensor:
         """[points, 3]: what the donor has at these points of the window, and `coarse` has not."""
