@@ -59,7 +59,8 @@ class DetailTransfer:
         self._limit = _GRAIN_LIMIT if hole is None else _LIMIT
         self._strength = tf.cast(tf.size(sources) > 0, tf.float32)
         sources = tf.pad(sources, [[0, tf.cast(tf.size(sources) == 0, tf.int32)]])
-        keys, queries = tf.gather(keys, sources), tf.gather(queries, targets)
+        # Whole numbers make the distances exact, so that an export breaks ties as the live model does.
+        keys, queries = (tf.floor(tf.gather(*rows) + 0.25) for rows in ((keys, sources), (queries, targets)))
         distances = tf.reduce_sum(tf.square(keys), axis=1) - tf.matmul(2 * queries, keys, transpose_b=True)
         matches = tf.gather(sources, tf.argmin(distances, axis=1))
         down, across = matches // self._cells - targets // self._cells, matches % self._cells - targets % self._cells
@@ -89,12 +90,12 @@ class DetailTransfer:
         return tf.cast(in_photo.read(self._donor), tf.float32) - self._smooth.at(points)
 
     def _log_grain(self) -> Tensor:
-        """[1, cells, cells, 1]: how strong each cell's lost detail is, from a few of its pixels."""
+        """[1, cells, cells, 1]: how strong the lost detail of each cell and its rim is, from a few of their pixels."""
         side = self._cells * _CELL
         grid = enumerate(Points.of(tf.ones([side, side], tf.bool)))
         lost = self._lost(Points(*((2 * along + 1) * self._size[axis] // (2 * side) for axis, along in grid)))
         energy = tf.reshape(tf.reduce_mean(tf.square(lost), axis=1), [1, side, side, 1])
-        return tf.math.log1p(tf.nn.avg_pool2d(energy, _CELL, _CELL, "VALID")) / 2
+        return tf.math.log1p(tf.nn.avg_pool2d(energy, _PATCH, _CELL, "SAME")) / 2
 
 
 def blurred(image: Tensor) -> Tensor:

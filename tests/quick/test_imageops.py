@@ -71,7 +71,7 @@ def test_detail_comes_from_like_patches_and_never_from_the_hole():
         return [detail.reshape(256, 256, 3)[:, half].std() for half in (np.s_[:64], np.s_[-64:])]
 
     smooth, grainy = grain()
-    assert smooth < 0.5 and 3 < grainy < 5
+    assert smooth < 1 and 3 < grainy < 5
     hole = np.ones((32, 32, 1), np.float32)
     assert max(grain(tf.constant(hole))) == 0
     hole[:, 20:] = 0

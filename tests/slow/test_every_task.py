@@ -80,7 +80,7 @@ def test_two_replicas_average_gradients_draw_apart_and_share_statistics(name, ti
         applied = flat(slot.numpy() for slot in momenta) / (1 - task.updates[key].optimizer.beta1)
         error = distance(applied, (flat(gradients0[key]) + flat(gradients1[key])) / 2)
         assert error < 1e-3
-        if rank == 0:
+        if rank == 0 and name != "upscale":  # whose step draws nothing
             assert distance(applied, (flat(gradients0[key]) + flat(same_draws[key])) / 2) > max(10 * error, 1e-3)
     for key, observed in losses0.observed.items():
         np.testing.assert_allclose(task.memories[key].value.numpy(), (observed + losses1.observed[key]) / 2, atol=1e-4)

@@ -56,6 +56,8 @@ def test_a_run_resumes_as_it_would_have_and_exports(released, name, monkeypatch,
     export_only("serving_default", checked=True)
     run, expected, steps = Path("runs", name), Path("expected", name), COMMANDS[name]["steps"]
     tolerance = 0.1 if name == "translate" else 0.01  # its backgrounds are filled anew
+    # The release did not paste partners, and its losses are what shows that all the state has been read.
+    monkeypatch.setattr("instamask.training.step.TranslationStep._real", lambda _, partner, __: partner.image)
     exported = "saved_model/1/saved_model.pb" if name.startswith(("translate", "remove")) else "weights.safetensors"
     if name in ("translate", "remove"):  # test_options.py exports these two, which takes a minute each
         monkeypatch.setattr(f"{TASKS[name][1]}.export_saved_model", lambda *_: None)

@@ -33,7 +33,8 @@ class Cosegmenter:
 
     def __init__(self, weights: Path) -> None:
         self._network, self.config = load_network(weights, CosegConfig, make_network)
-        self._backbone, self._metadata = make_backbone(self.config, self._network), read_metadata(weights)
+        self._backbone = make_backbone(self.config, self._network, shared=True)
+        self._metadata = read_metadata(weights)
         self.networks = [self._network, self._backbone]
         self.prototypes = load_arrays(weights, "concepts.")
         inputs = [PHOTO, tf.TensorSpec([2, self._network.PROTOTYPE_SIZE])]

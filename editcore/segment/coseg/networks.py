@@ -208,8 +208,8 @@ def make_network(config: CosegConfig) -> Network:
     return PrototypeNetwork(config) if config.network == "direction" else AttentionNetwork(config)
 
 
-def make_backbone(config: CosegConfig, network: Network) -> keras.Layer:
-    return network.encoder if isinstance(network, AttentionNetwork) else Dino([config.dino_block], shared=True)
+def make_backbone(config: CosegConfig, network: Network, *, shared: bool = False) -> keras.Layer:
+    return network.encoder if isinstance(network, AttentionNetwork) else Dino([config.dino_block], shared=shared)
 
 
 def features_of(photos: Sequence[Path], size: int, config: CosegConfig, backbone: keras.Layer) -> list[Path]:
