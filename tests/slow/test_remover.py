@@ -79,7 +79,8 @@ def test_close_ups_go_to_small_hints_in_tiles_and_not_to_large_objects():
 @settings(max_examples=6)
 @given(st.sampled_from([1, 7, 130, 400]), st.sampled_from([1, 33, 300]))
 def test_any_size_comes_back_with_only_the_mask_changed(remover, demo, height, width):
-    photo = resize_area(read_photo(demo.records[0].path).pixels, height, width)
+    remover.remove(usual := read_photo(demo.records[0].path).pixels, remover.classes)  # which leaves a hole to fill
+    photo = resize_area(usual, height, width)
     result = remover.remove(photo, remover.classes)
     assert result.image.shape == photo.shape and (result.mask >= result.object_mask).all()
     np.testing.assert_array_equal(result.image[result.mask == 0], photo[result.mask == 0])
