@@ -13,6 +13,7 @@ from tensorflow import Tensor
 
 from editcore.imageops.crops import image_size, mirrored
 from editcore.imageops.push_pull import push_pull_fill
+from editcore.imageops.resize import nearest_cells
 from editcore.imageops.sparse import LazyUpsample, Points
 
 _BLUR = np.array([1, 4, 6, 4, 1]) / 16
@@ -92,8 +93,8 @@ class DetailTransfer:
     def _log_grain(self) -> Tensor:
         """[1, cells, cells, 1]: how strong the lost detail of each cell and its rim is, from a few of their pixels."""
         side = self._cells * _CELL
-        grid = enumerate(Points.of(tf.ones([side, side], tf.bool)))
-        lost = self._lost(Points(*((2 * along + 1) * self._size[axis] // (2 * side) for axis, along in grid)))
+        rows, columns = (tf.cast(nearest_cells(self._size[axis], side), tf.int32) for axis in (0, 1))
+        lost = self._lost(Points(tf.repeat(rows, side), tf.tile(columns, [side])))
         energy = tf.reshape(tf.reduce_mean(tf.square(lost), axis=1), [1, side, side, 1])
         return tf.math.log1p(tf.nn.avg_pool2d(energy, _PATCH, _CELL, "SAME")) / 2
 
