@@ -19,9 +19,13 @@ _PACKAGES = ("data_prep", "editbase", "editcore", "instamask", "objrm")
 _LIBRARIES = ("sceneedit", "tensorflow", "keras", "tensorpack", "numpy", "pillow", "opencv-python-headless")
 
 
-def method_key(module: str, *settings: object) -> bytes:
-    """Names what a module computes: by its source, that of all it imports from here, the libraries, and `settings`."""
-    return hashlib.sha256(repr((_source_digest(module), library_versions(), settings)).encode()).digest()
+def method_key(module: str | None, *settings: object) -> bytes:
+    """Names what a module computes: by its source, that of all it imports from here, the libraries, and `settings`.
+
+    None stands for all modules.
+    """
+    sources = _source_digest(module) if module else _project_digest()
+    return hashlib.sha256(repr((sources, library_versions(), settings)).encode()).digest()
 
 
 def file_digest(path: Path) -> str:
@@ -32,6 +36,12 @@ def file_digest(path: Path) -> str:
 @cache
 def library_versions() -> dict[str, str]:
     return {name: found.version for name in _LIBRARIES for found in metadata.distributions(name=name)}
+
+
+@cache
+def _project_digest() -> str:
+    files = sorted(file for package in _PACKAGES for file in (_ROOT / package).rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 @cache

@@ -2,7 +2,10 @@
 
 import json
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+import numpy as np
 
 import instamask
 from data_prep.check import require_photos
@@ -74,6 +77,9 @@ def _model_files(run: Run, flags: Namespace) -> list[Path]:
 
 def _translation(run: Run, flags: Namespace) -> Edit:
     translator = _load(run, flags)
+    if not flags.preview:  # TensorFlow takes seconds to set up the editor's graph, while the first photo is searched
+        nothing = np.zeros((8, 8, 3), np.uint8), np.zeros((8, 8), np.int32), np.int32(0)
+        ThreadPoolExecutor(1).submit(translator.editor.edit, *nothing)
 
     def edit(request: Request) -> Edited:
         where = {"at": flags.at, "boxes": flags.box, "mask": request.mask, "keep": flags.keep or ()}

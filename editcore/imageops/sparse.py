@@ -71,14 +71,16 @@ def repaint(
 class LazyUpsample:
     """A network's float `picture` [height, width, channels] at a larger `size`, computed only where it is read.
 
-    It is bicubic up to 768 px. From there on bilinear looks the same, and is far quicker.
+    It is bicubic up to 768 px. From there on bilinear looks the same, and is far quicker, as it is for a `smooth` one.
     """
 
-    def __init__(self, picture: Tensor, size: Tensor) -> None:
+    def __init__(self, picture: Tensor, size: Tensor, *, smooth: bool = False) -> None:
         old = image_size(picture)
-        middle = tf.minimum(size, tf.maximum(old, _BICUBIC_SIDE))
-        self._size = size
-        self._picture = tf.cond(tf.reduce_all(middle == old), lambda: picture, lambda: resize_bicubic(picture, middle))
+        self._size, self._picture, middle = size, picture, old
+        if not smooth:
+            middle = tf.minimum(size, tf.maximum(old, _BICUBIC_SIDE))
+            same = tf.reduce_all(middle == old)
+            self._picture = tf.cond(same, lambda: picture, lambda: resize_bicubic(picture, middle))
         self._rows = tf.image.resize(self._picture, [middle[0], size[1]])
         places = (tf.range(size[0], dtype=tf.float32) + 0.5) * tf.cast(middle[0] / size[0], tf.float32) - 0.5
         self._above = tf.cast(places, tf.int32)

@@ -14,14 +14,16 @@ from editbase.cache import method_key
 from editcore.checkpoint import load_network
 from editcore.imageops.colour import match_colourfulness
 from editcore.imageops.crops import crop_window, image_size, paste_mask, sample_window
-from editcore.imageops.detail import DetailTransfer
 from editcore.imageops.morphology import dilate
-from editcore.imageops.pixels import denormalize, normalize
+from editcore.imageops.pixels import composite, denormalize, normalize
 from editcore.imageops.resize import resize_bicubic, shrink_mask, upsample_mask
-from editcore.imageops.sparse import LazyUpsample, Points, repaint
+from editcore.imageops.sparse import repaint
 from editcore.inpaint.config import InpaintConfig, inpainter_weights, is_onnx
+from editcore.inpaint.matching import without_bleeding
 from editcore.inpaint.network import InpaintNetwork
+from editcore.inpaint.texture import TexturedFill
 from editcore.inpaint.windows import Window, Windows
+from editcore.nn.graphs import Closure
 from editcore.nn.randomness import StatelessRng
 
 NOTHING = np.zeros((1, 1), bool)
@@ -41,6 +43,11 @@ class Inpainter(ABC):
     @abstractmethod
     def predict(self, image: Tensor, hole: Tensor) -> Tensor:
         """`image` [1, size, size, 3] in [-1, 1], filled where `hole` [1, size, size, 1] is 1 and not 0."""
+
+    @property
+    def closure(self) -> Closure:
+        """A subclass's code may change unseen, so its graphs are not cached."""
+        return Closure(None, self.networks)
 
     @property
     def fingerprint(self) -> bytes:
@@ -83,19 +90,14 @@ class Inpainter(ABC):
         image = resize_bicubic(self._sample(window, canvas, photo), [self.size] * 2)
         unseen = self._coarse((holes & unfilled) | kept)
         picture = denormalize(self.predict(normalize(image)[None], unseen[None])[0])
-        smooth = LazyUpsample(picture, size)
-        detail = DetailTransfer(picture, photo, start, size, image, self._coarse(holes | kept))
-        enlarged = tf.cast(tf.reduce_max(size) > self.size, tf.float32)
+        made_up = self._coarse(holes | kept)
+        fill = TexturedFill(composite(picture, image, made_up), made_up, photo, start, size)
 
         def marks(first: Tensor, sides: Tensor) -> Tensor:
             own = sample_window(window.own, first, sides, photo_size=image_size(photo))
             return own & tf.cast(crop_window(hole[..., None], first, sides)[..., 0], tf.bool)
 
-        def colours(points: Points) -> tuple[Tensor, Tensor]:
-            inside = points.moved(*tf.unstack(-start))
-            return smooth.at(inside) + enlarged * detail.at(inside), 1.0
-
-        return repaint(canvas, start, size, marks, colours)
+        return repaint(canvas, start, size, marks, lambda points: (fill.at(points.moved(*tf.unstack(-start))), 1.0))
 
     def _sample(self, window: Window, image: Tensor, photo: Tensor) -> Tensor:
         return sample_window(image, window.start, window.size, _SAMPLES * self.size, image_size(photo))
@@ -111,10 +113,17 @@ class NetworkInpainter(Inpainter):
     def __init__(self, network: keras.Layer) -> None:
         self.network, self.networks, self.size = network, [network], network.size
 
+    @property
+    def closure(self) -> Closure:
+        ours = type(self) is NetworkInpainter and type(self.network) is InpaintNetwork
+        return Closure(self.size if ours else None, self.networks)
+
     def predict(self, image: Tensor, hole: Tensor) -> Tensor:
-        """The network has seen few grey or sepia photos, and would tint their fills."""
-        filled = self.network(image, hole, StatelessRng(0).normal(hole.shape))
-        return normalize(match_colourfulness(denormalize(filled[0]), denormalize(image[0]), 1 - hole[0]))[None]
+        """The network has seen few grey or sepia photos, and would tint their fills. The paper's is left to bleed."""
+        filled = denormalize(self.network(image, hole, StatelessRng(0).normal(hole.shape))[0])
+        if isinstance(self.network, InpaintNetwork):
+            filled = without_bleeding(filled, hole[0])
+        return normalize(match_colourfulness(filled, denormalize(image[0]), 1 - hole[0]))[None]
 
 
 def load_inpainter(source: str | Path | Inpainter | None = None) -> Inpainter:

@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editbase.cache import method_key
+from editcore.nn.graph_cache import named_numpy_function
 from editcore.nn.kernels import conv2d, kernels
 from editcore.nn.layers import Block, Conv, gelu, layer_norm, self_attention
 from editcore.nn.lite import LiteFunction
@@ -110,6 +111,15 @@ def _int8_blocks(depth: int) -> LiteFunction:
     return LiteFunction(outputs, [1, None, Dino.WIDTH], method_key(__name__, depth))
 
 
+@named_numpy_function
+def _in_int8(batch: np.ndarray, places: np.ndarray) -> list[np.ndarray]:
+    """The tokens after the shared blocks at these `places`."""
+    with _CONVERTING:
+        lite = _int8_blocks(int(places.max()) + 1)
+    each = [lite(one[None]) for one in batch]
+    return [np.concatenate([outputs[place] for outputs in each]) for place in places]
+
+
 class Dino(Block):
     """DINOv2-small (Oquab et al., 2023), as deep as the last of `blocks`, for square images of any multiple of 14 px.
 
@@ -157,15 +167,10 @@ class Dino(Block):
         if not self.in_int8:
             outputs = _outputs_of(self.blocks, x)
             return [outputs[place] for place in places]
-        with _CONVERTING:
-            lite = _int8_blocks(len(self.blocks))
-
-        def run(batch: np.ndarray) -> list[np.ndarray]:
-            each = [lite(one[None]) for one in batch]
-            return [np.concatenate([outputs[place] for outputs in each]) for place in places]
-
-        tapped = tf.numpy_function(run, [x], [tf.float32] * len(places), stateful=False)
-        return [tf.ensure_shape(tokens, x.shape) for tokens in tf.nest.flatten(tapped)]
+        with _CONVERTING:  # now, and not in the middle of a graph
+            _int8_blocks(len(self.blocks))
+        tapped = _in_int8([x, tf.constant(places)], [tf.float32] * len(places))
+        return [tf.ensure_shape(tokens, x.shape) for tokens in tapped]
 
     def _positions_for(self, grid: int) -> np.ndarray:
         planes = [

@@ -23,7 +23,7 @@ _EXPLAINED = 0.65  # the share of the mask that the objects must cover, or it st
 def splitter(stage: ObjectStage) -> InferenceFunction:
     """`split_instances`, traced once."""
     maps = [tf.TensorSpec(shape, tf.int32) for shape in ([None, None], [None])]
-    return InferenceFunction(partial(split_instances, stage), [PHOTO, *maps, tf.TensorSpec([], tf.bool)])
+    return InferenceFunction(partial(split_instances, stage), [PHOTO, *maps, tf.TensorSpec([], tf.bool)], stage.closure)
 
 
 def split_instances(stage: ObjectStage, photo: Tensor, instances: Tensor, ids: Tensor, recut: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from editcore.imageops.crops import crop_window, image_size, paste_mask, roi_ali
 from editcore.imageops.pixels import network_input
 from editcore.imageops.resize import shrink_mask, size_within, upsample_mask
 from editcore.nn.backbones import Dino
-from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
+from editcore.nn.graphs import PHOTO, PURE, SIZE, Closure, InferenceFunction
 from editcore.segment.boxes import box_pixels, relative_to, widened
 from editcore.segment.boxhead.config import SHIPPED_BOX_HEAD, BoxHeadConfig
 from editcore.segment.boxhead.network import BoxHead
@@ -42,11 +42,11 @@ class ObjectStage:
         self._head, config = load_network(box_head, BoxHeadConfig, BoxHead)
         self._grabcut, self._backbone = grabcut or DeepGrabCut(SHIPPED_GRABCUT), Dino(config.blocks, shared=True)
         self.size, self.blocks, self.side = config.size, config.blocks, config.size // Dino.PATCH
-        self.networks = [self._head, self._backbone, *self._grabcut.networks]
-        self.look = InferenceFunction(self._look, [PHOTO])
+        self.closure = Closure(config, [self._head, self._backbone]) + self._grabcut.closure
+        self.look = InferenceFunction(self._look, [PHOTO], self.closure)
         self.cut_all = InferenceFunction(self._cut_all, [PHOTO, BOXES, tf.TensorSpec([None, *NO_CUES.shape])])
-        self.detect = InferenceFunction(detect, [PATCHES, SIZE])
-        self.detect_at = InferenceFunction(detect_at, [PATCHES, SIZE, tf.TensorSpec([2])])
+        self.detect = InferenceFunction(detect, [PATCHES, SIZE], PURE)
+        self.detect_at = InferenceFunction(detect_at, [PATCHES, SIZE, tf.TensorSpec([2])], PURE)
 
     def boxes(self, features: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """A tile's boxes, quality and objectness, as in `Patches`, from DINO's maps at `size` and `blocks`."""
@@ -97,7 +97,7 @@ def _draw(boxes: Tensor, logits: Tensor, size: Tensor) -> Tensor:
     return tf.foldl(add, (boxes, logits), blank, parallel_iterations=1)[..., 0]
 
 
-draw_masks = InferenceFunction(_draw, [BOXES, MASKS, SIZE])
+draw_masks = InferenceFunction(_draw, [BOXES, MASKS, SIZE], PURE)
 
 
 def coverage(windows: Tensor, side: int, boxes: Tensor, logits: Tensor, size: Tensor) -> Tensor:

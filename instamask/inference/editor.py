@@ -11,13 +11,13 @@ import tensorflow as tf
 from tensorflow import Tensor
 
 from editcore.imageops.crops import crop_window, image_size, sample_window
-from editcore.imageops.detail import DetailTransfer, blurred, without_checkerboard
+from editcore.imageops.detail import GrainTransfer, blurred, without_checkerboard
 from editcore.imageops.morphology import connected_components, dilate, instance_areas, instance_ids
 from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic, resize_nearest, upsample_mask
 from editcore.imageops.sparse import LazyUpsample, Points, repaint
 from editcore.inpaint.inpainter import Inpainter, load_inpainter
-from editcore.nn.graphs import INSTANCES, PHOTO, InferenceFunction
+from editcore.nn.graphs import INSTANCES, PHOTO, PURE, Closure, InferenceFunction
 from editcore.segment.boxes import instance_boxes
 from editcore.segment.shadows import with_shadows
 from instamask.config import TranslateConfig
@@ -44,14 +44,14 @@ def without_specks(shape: Tensor) -> Tensor:
 class Editor:
     """Fills the old objects' hole, translates each in a frame of its own, and composites them from back to front.
 
-    Without an `inpainter`, the old objects are only painted over.
+    Without an `inpainter`, the old objects are only painted over. `settings` are the generators', as in a `Closure`.
     """
 
-    def __init__(self, generators: Pair, inpainter: Inpainter | None, size: int) -> None:
+    def __init__(self, generators: Pair, inpainter: Inpainter | None, size: int, settings: object = None) -> None:
         self._generators, self._inpainter, self._size = generators, inpainter, size
         self._upscaler = shipped_upscaler()
-        self.networks = [generators, self._upscaler, *(inpainter.networks if inpainter else [])]
-        self.edit = InferenceFunction(self._edit, _SIGNATURE)
+        closure = Closure(settings, [generators, self._upscaler]) + (inpainter.closure if inpainter else PURE)
+        self.networks, self.edit = closure.networks, InferenceFunction(self._edit, _SIGNATURE, closure)
 
     def _edit(self, photo: Tensor, objects: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         numbers, size = instance_ids(tf.nn.relu(objects)), image_size(photo)
@@ -83,7 +83,7 @@ class Editor:
         lacks_detail = frame.side > self._size
         crisp = tf.cond(lacks_detail, lambda: self._enlarged(colours, frame.size), lambda: colours)
         smooth, alphas = LazyUpsample(crisp, frame.size), LazyUpsample(tf.concat([opacity, shade], -1), frame.size)
-        detail = DetailTransfer(colours, photo, frame.start, frame.size, frame.turned(frame.view(photo, self._size)))
+        detail = GrainTransfer(colours, photo, frame.start, frame.size, frame.turned(frame.view(photo, self._size)))
         near = dilate(tf.maximum(opacity, shade), 2)[..., 0] > 0
 
         def marks(first: Tensor, sides: Tensor) -> Tensor:
@@ -165,7 +165,7 @@ class PhotoEditor:
 
 def make_editor(config: TranslateConfig, generators: Pair, inpainter: Inpainter | None) -> Editor | PhotoEditor:
     if config.per_object:
-        return Editor(generators, inpainter, config.size)
+        return Editor(generators, inpainter, config.size, config)
     return PhotoEditor(generators, config.size, reads_masks=config.has_masks)
 
 

@@ -19,7 +19,7 @@ from editcore.imageops.crops import image_size, sample_window
 from editcore.imageops.morphology import connected_components, instance_ids
 from editcore.imageops.pixels import quantize
 from editcore.imageops.resize import nearest_cells, resize_nearest, size_within
-from editcore.nn.graphs import INSTANCES, PHOTO, InferenceFunction
+from editcore.nn.graphs import INSTANCES, PHOTO, PURE, InferenceFunction
 from editcore.run import Run
 from editcore.segment.boxes import boxes_to_instances
 from editcore.segment.classes.search import TiledSearch, shipped_search
@@ -35,7 +35,7 @@ from instamask.masks.sources import CosegMasks
 _LARGEST = 2048  # pixels along the working copy's longer side
 _GAP = 1  # parts of a mask this many 256ths of the photo from a common point are one object
 _CLOSER = 3  # a click is also looked at in a window this many times smaller than the photo
-_without_close_ups = InferenceFunction(without_close_ups, [INSTANCES])
+_without_close_ups = InferenceFunction(without_close_ups, [INSTANCES], PURE)
 
 
 def working_copy(photo: Tensor) -> Tensor:
@@ -63,11 +63,14 @@ class Finder:
 
     @property
     def networks(self) -> list[keras.Layer]:
-        grabcut = self.box_masks.grabcut.networks if isinstance(self.box_masks, GrabCutMasks) else []
-        stage = self.coseg.stage.networks if self._config.per_object else []
+        closure = self.box_masks.grabcut.closure if isinstance(self.box_masks, GrabCutMasks) else PURE
+        if self._config.per_object:
+            closure += self.coseg.stage.closure
         if self._config.finder == "coco":
-            return [*grabcut, *stage, *self._search.networks]
-        return [*grabcut, *stage, *(self.coseg.cosegmenter.networks if self._config.has_masks else [])]
+            closure += self._search.closure
+        elif self._config.has_masks:
+            closure += self.coseg.cosegmenter.closure
+        return list(closure.networks)
 
     def of_class(self, copy: Tensor, number: Tensor) -> Tensor:
         """To a model without masks, the whole photo is one object."""
@@ -90,7 +93,8 @@ class Finder:
 
     @cached_property
     def _with_occluders(self) -> InferenceFunction:
-        return InferenceFunction(partial(with_occluders, self.coseg.stage), [PHOTO, INSTANCES])
+        stage = self.coseg.stage
+        return InferenceFunction(partial(with_occluders, stage), [PHOTO, INSTANCES], stage.closure)
 
     def in_mask(self, copy: Tensor, mask: Tensor) -> Tensor:
         """A mask's own ids if it has several. Else its connected components, with touching objects told apart."""

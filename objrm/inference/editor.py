@@ -12,7 +12,7 @@ from editcore.imageops.crops import image_size
 from editcore.imageops.pixels import denormalize, normalize, quantize
 from editcore.imageops.resize import resize_bicubic
 from editcore.inpaint.inpainter import Inpainter
-from editcore.nn.graphs import LEVELS, MASK, PHOTO, InferenceFunction
+from editcore.nn.graphs import LEVELS, MASK, PHOTO, PURE, InferenceFunction
 from editcore.segment.classes.search import TiledSearch
 from editcore.segment.shadows import with_shadows
 from editcore.segment.stage import BOXES, draw_masks, hole_boxes
@@ -22,10 +22,10 @@ from objrm.config import RemoveConfig
 class Editor:
     def __init__(self, search: TiledSearch, inpainter: Inpainter) -> None:
         self.search, self.inpainter = search, inpainter
-        self.networks = [*search.networks, *inpainter.networks]
-        self.grow = InferenceFunction(inpainter.grow, [MASK])
-        self.fill = InferenceFunction(inpainter.fill, [PHOTO, LEVELS, MASK])
-        self._with_shadows = InferenceFunction(with_shadows, [PHOTO, MASK, BOXES])
+        self.networks = (search.closure + inpainter.closure).networks
+        self.grow = InferenceFunction(inpainter.grow, [MASK], inpainter.closure)
+        self.fill = InferenceFunction(inpainter.fill, [PHOTO, LEVELS, MASK], inpainter.closure)
+        self._with_shadows = InferenceFunction(with_shadows, [PHOTO, MASK, BOXES], PURE)
 
     def hole(self, photo: Tensor, boxes: Tensor, logits: Tensor, leftovers: Tensor | None, *, shadows: bool) -> Tensor:
         """What to fill, for objects with these `boxes` and holes' `logits`, and for the `leftovers` of class maps."""

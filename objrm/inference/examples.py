@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import tensorflow as tf
 from tensorflow import Tensor
 
+from editcore.nn.graphs import Closure
 from editcore.segment.classes.config import Search
 from editcore.segment.classes.search import ClassMaps, TiledSearch
 from editcore.segment.coseg.config import SHIPPED_COSEG
@@ -17,9 +17,10 @@ _SETTINGS = Search(present=0.5, present_in_tile=0.9, threshold=0.5)
 
 def example_search(folder: Path, stage: ObjectStage) -> TiledSearch:
     cosegmenter = Cosegmenter(SHIPPED_COSEG)
-    prototype = tf.constant(cosegmenter.prototype(example_photos(folder)))
+    prototype = cosegmenter.prototype(example_photos(folder))
 
     def predict(image: Tensor, features: Tensor) -> Tensor:
         return cosegmenter.class_map(image, features, prototype)
 
-    return TiledSearch(ClassMaps([folder.name], predict, cosegmenter.config.dino_block), _SETTINGS, stage)
+    closure = cosegmenter.closure + Closure(prototype.tobytes())
+    return TiledSearch(ClassMaps([folder.name], predict, cosegmenter.config.dino_block, closure), _SETTINGS, stage)

@@ -15,7 +15,7 @@ from data_prep.records import Box
 from editbase.errors import UserError
 from editcore.checkpoint import load_variables, named_variables
 from editcore.inpaint.inpainter import Inpainter, NetworkInpainter, load_inpainter
-from editcore.nn.graphs import aligned_copy, use_full_float32
+from editcore.nn.graphs import Closure, aligned_copy, use_full_float32
 from editcore.run import Run
 from editcore.segment.classes.config import SHIPPED_CLASSES
 from editcore.segment.classes.search import ClassMaps, TiledSearch, shipped_search
@@ -167,4 +167,4 @@ def _class_search(config: RemoveConfig, masker: keras.Layer, stage: ObjectStage 
         return maps[..., : len(config.classes)]
 
     backbone = config.dino_block if config.backbone == "dino" else make_backbone(config, for_masks=True)
-    return TiledSearch(ClassMaps(config.classes, predict, backbone, [masker]), config.search, stage)
+    return TiledSearch(ClassMaps(config.classes, predict, backbone, Closure(config, [masker])), config.search, stage)

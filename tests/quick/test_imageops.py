@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from skimage import measure
 
 from editcore.imageops.crops import crop_window, paste, roi_align, sample_window
-from editcore.imageops.detail import DetailTransfer
+from editcore.imageops.detail import GrainTransfer
 from editcore.imageops.morphology import connected_components
 from editcore.imageops.resize import resize_bicubic
 from editcore.imageops.sparse import Points
@@ -58,33 +58,11 @@ def test_an_object_and_its_mirror_image_are_framed_alike():
     np.testing.assert_array_equal(views[0][8:72, 24:56] > 127, mask[10:74, 30:62])
 
 
-def test_detail_comes_from_like_patches_and_never_from_the_hole():
+def test_grain_comes_from_like_patches():
     """The left half is dark and grainy, and the right half bright and smooth."""
     donor = np.full((256, 256, 3), 200, np.uint8)
     donor[:, :128] = np.random.default_rng(0).normal(60, 8, (256, 128, 1))
-    points = Points.of(tf.ones([256, 256], tf.bool))
-    swapped = resize_bicubic(donor[:, ::-1], [32, 32])
-
-    def grain(hole=None):
-        window = tf.constant(donor), tf.constant([0, 0]), tf.constant([256, 256])
-        detail = DetailTransfer(swapped, *window, resize_bicubic(donor, [32, 32]), hole).at(points).numpy()
-        return [detail.reshape(256, 256, 3)[:, half].std() for half in (np.s_[:64], np.s_[-64:])]
-
-    smooth, grainy = grain()
-    assert smooth < 1 and 3 < grainy < 5
-    hole = np.ones((32, 32, 1), np.float32)
-    assert max(grain(tf.constant(hole))) == 0
-    hole[:, 20:] = 0
-    swapped = resize_bicubic(donor, [32, 32])
-    assert max(grain(tf.constant(hole))) < 0.5
-
-
-def test_a_hole_in_a_plain_wall_borrows_no_fence():
-    """The fence is too fine to show at the picture's size, where the picture is more like it than like the wall."""
-    donor = np.full((256, 256, 3), 120, np.uint8)
-    donor[:48, ::2], donor[:48, 1::2] = 92, 152
-    picture, hole = tf.fill([64, 64, 3], 122.0), np.pad(np.ones((16, 16, 1), np.float32), [(40, 8), (24, 24), (0, 0)])
-    window = tf.constant(donor), tf.constant([0, 0]), tf.constant([256, 256]), resize_bicubic(donor, [64, 64])
-    points = Points.of(tf.constant(np.kron(hole[..., 0], np.ones((4, 4))) > 0))
-    assert DetailTransfer(picture, *window).at(points).numpy().std() > 4
-    assert np.abs(DetailTransfer(picture, *window, tf.constant(hole)).at(points)).max() < 0.5
+    swapped, coarse = (resize_bicubic(image, [32, 32]) for image in (donor[:, ::-1], donor))
+    transfer = GrainTransfer(swapped, tf.constant(donor), tf.constant([0, 0]), tf.constant([256, 256]), coarse)
+    grain = transfer.at(Points.of(tf.ones([256, 256], tf.bool))).numpy().reshape(256, 256, 3)
+    assert grain[:, :64].std() < 1 and 3 < grain[:, -64:].std() < 5

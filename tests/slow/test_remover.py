@@ -85,7 +85,7 @@ def test_any_size_comes_back_with_only_the_mask_changed(remover, demo, height, w
     assert result.image.shape == photo.shape and (result.mask >= result.object_mask).all()
     np.testing.assert_array_equal(result.image[result.mask == 0], photo[result.mask == 0])
     for graph in (remover.editor.search.find, remover.editor.fill):
-        assert graph.traced.experimental_get_tracing_count() == 1
+        assert graph.traced.experimental_get_tracing_count() <= 1
 
 
 def test_a_users_mask_is_grown_unless_it_is_to_be_exact(remover, photo):

@@ -74,7 +74,7 @@ def test_any_size_comes_back_the_same_size_from_one_trace(translator, demo, size
         size,
         1,
     )
-    assert translator.editor.edit.traced.experimental_get_tracing_count() == 1
+    assert translator.editor.edit.traced.experimental_get_tracing_count() <= 1
 
 
 def test_an_empty_mask_or_no_box_changes_nothing(translator, demo):

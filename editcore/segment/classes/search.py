@@ -19,7 +19,7 @@ from editcore.imageops.morphology import connected_components, dilate, pamr
 from editcore.imageops.pixels import network_input
 from editcore.imageops.resize import resize_bilinear, upsample_mask
 from editcore.nn.backbones import Dino
-from editcore.nn.graphs import PHOTO, SIZE, InferenceFunction
+from editcore.nn.graphs import PHOTO, PURE, SIZE, Closure, InferenceFunction
 from editcore.segment.classes.attachments import owners_of
 from editcore.segment.classes.config import SHIPPED_CLASSES, Search, shipped_head_config
 from editcore.segment.classes.network import DinoMasker
@@ -42,7 +42,8 @@ class ClassMaps(NamedTuple):
     """From an image [1, size, size, 3] and its features to probabilities [1, side, side, classes]."""
     backbone: int | keras.Layer
     """The block of DINO that gives the features, or another network."""
-    networks: Sequence[keras.Layer] = ()
+    closure: Closure
+    """That of `predict`."""
 
 
 class Findings(NamedTuple):
@@ -64,10 +65,13 @@ class TiledSearch:
         if isinstance(maps.backbone, int):
             self._blocks = sorted({maps.backbone, *(stage.blocks if stage and self._shares_pass else ())})
         self._backbone = Dino(self._blocks, shared=True) if isinstance(maps.backbone, int) else maps.backbone
-        self.networks = [self._backbone, *maps.networks, *(stage.networks if stage else ())]
-        self.find = InferenceFunction(self._find, [PHOTO])
+        own = Closure((self.classes, settings), [self._backbone])
+        self.closure = own + maps.closure + (stage.closure if stage else PURE)
+        self.find = InferenceFunction(self._find, [PHOTO], self.closure)
         images = tf.TensorSpec([None, _REFINED_SIDE, _REFINED_SIDE, 3])
-        self._cut_along = InferenceFunction(self._masks, [PATCHES.windows, PATCHES.quality, images, SIZE])
+        self._cut_along = InferenceFunction(
+            self._masks, [PATCHES.windows, PATCHES.quality, images, SIZE], Closure(settings)
+        )
 
     def unexplained(
         self, findings: Findings, chosen: Tensor, threshold: float, size: Tensor, objects: tuple[Tensor, Tensor] | None
@@ -179,6 +183,9 @@ def shipped_search(stage: ObjectStage) -> TiledSearch:
     config = shipped_head_config()
     load_variables(SHIPPED_CLASSES, named_variables(head := DinoMasker(len(config.classes), config.width)))
     maps = ClassMaps(
-        config.classes, lambda image, features: tf.sigmoid(head(features, image)), config.dino_block, [head]
+        config.classes,
+        lambda image, features: tf.sigmoid(head(features, image)),
+        config.dino_block,
+        Closure(config, [head]),
     )
     return TiledSearch(maps, config.search, stage)

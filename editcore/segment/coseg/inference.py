@@ -13,7 +13,7 @@ from editcore.imageops.crops import crop_window, image_size, mask_bounds
 from editcore.imageops.morphology import connected_components, instance_areas
 from editcore.imageops.pixels import network_input, quantize
 from editcore.imageops.resize import resize_bilinear, resize_nearest
-from editcore.nn.graphs import PHOTO, InferenceFunction
+from editcore.nn.graphs import PHOTO, Closure, InferenceFunction
 from editcore.segment.coseg.config import CosegConfig
 from editcore.segment.coseg.networks import features_of, make_backbone, make_network
 
@@ -35,11 +35,11 @@ class Cosegmenter:
         self._network, self.config = load_network(weights, CosegConfig, make_network)
         self._backbone = make_backbone(self.config, self._network, shared=True)
         self._metadata = read_metadata(weights)
-        self.networks = [self._network, self._backbone]
+        self.closure = Closure(self.config, [self._network, self._backbone])
         self.prototypes = load_arrays(weights, "concepts.")
         inputs = [PHOTO, tf.TensorSpec([2, self._network.PROTOTYPE_SIZE])]
         self._predict = InferenceFunction(self._predicted, inputs)
-        self._find = InferenceFunction(self._found, [*inputs, tf.TensorSpec([], tf.bool)])
+        self._find = InferenceFunction(self._found, [*inputs, tf.TensorSpec([], tf.bool)], self.closure)
 
     def segment(self, photo: Tensor, prototype: Tensor) -> Tensor:
         """The instance map of a photo that is known to show the prototype's class."""

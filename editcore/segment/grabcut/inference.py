@@ -11,7 +11,7 @@ from editcore.checkpoint import load_network
 from editcore.imageops.crops import crop_window, roi_align
 from editcore.imageops.pixels import network_input
 from editcore.imageops.resize import upsample_mask
-from editcore.nn.graphs import PHOTO, InferenceFunction
+from editcore.nn.graphs import PHOTO, Closure, InferenceFunction
 from editcore.segment.boxes import relative_to
 from editcore.segment.grabcut.config import GrabCutConfig
 from editcore.segment.grabcut.networks import make_backbone, make_head
@@ -25,9 +25,12 @@ class DeepGrabCut:
     def __init__(self, weights: Path) -> None:
         self._head, self._config = load_network(weights, GrabCutConfig, make_head)
         self._backbone, self._sizes = make_backbone(self._config, shared=True), sorted(self._config.sizes)
-        self.networks = [network for network in (self._head, self._backbone) if isinstance(network, keras.Layer)]
-        inputs = [PHOTO, tf.TensorSpec([None, 4])]
-        self._at_size = [InferenceFunction(partial(self._logits, size=size), inputs) for size in self._sizes]
+        networks = [network for network in (self._head, self._backbone) if isinstance(network, keras.Layer)]
+        self.closure, inputs = Closure(self._config, networks), [PHOTO, tf.TensorSpec([None, 4])]
+        self._at_size = [
+            InferenceFunction(partial(self._logits, size=size), inputs, self.closure + Closure(size))
+            for size in self._sizes
+        ]
 
     def __call__(self, photo: Tensor, start: Tensor, size: Tensor, enlargement: float = _ENLARGEMENT) -> Tensor:
         """The boolean mask [*size] of the object in a box of a uint8 photo [height, width, 3]."""
