@@ -24,6 +24,9 @@ SECTIONS = {
     "kid": scoring.kid,
     "editing": editing.commands,
     "interfaces": editing.interfaces,
+    "choosing": editing.choosing,
+    "files": editing.files,
+    "names": editing.names,
     "scale": scale.full_coco,
     "memory": scale.long_run,
 }

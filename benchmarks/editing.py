@@ -5,12 +5,14 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 from benchmarks.inputs import LARGE, SMALL, Inputs
 from benchmarks.measure import Row, isolated, warm_seconds
+from data_prep.images import list_images, read_photo, write_photo
 
-_FOLDER, _LARGE_PHOTOS = 25, 4
+_FOLDER, _LARGE_PHOTOS, _MANY, _NAMED = 25, 4, 1000, 6
 
 
 def commands(inputs: Inputs) -> Iterator[Row]:
@@ -46,6 +48,41 @@ def interfaces(inputs: Inputs) -> Iterator[Row]:
         rates = isolated(f"ours.editing.{name}", folder, inputs.work / f"{name}-model", *arguments)
         for interface, rate in zip(("Python", "SavedModel"), rates, strict=True):
             yield Row.rate(f"{name}{' with masks' * bool(arguments)}, {interface}, 640 x 480", rate, 5, "photos/s")
+
+
+def choosing(inputs: Inputs) -> Iterator[Row]:
+    """From Python."""
+    people, subject = inputs.examples("person", _FOLDER), inputs.pair[0]
+    folder, examples = inputs.folder("person", people, SMALL), inputs.folder("like", inputs.examples(subject, 5), SMALL)
+    rates = isolated("ours.editing.ways_to_choose", folder, examples / "photos")
+    for way, rate in zip(("a click", "examples"), rates, strict=True):
+        yield Row.rate(f"remove by {way}, 640 x 480", rate, 5, "photos/s")
+    spent, count = isolated("ours.editing.crowd", inputs.crowd(5, 10))
+    yield Row.cost("remove a crowd of 50, 12 MP", spent, 2, "s", note=f"{count} people found")
+
+
+def files(inputs: Inputs) -> Iterator[Row]:
+    """With masks, so that reading and writing weigh most."""
+    small = inputs.folder("person", inputs.examples("person", _FOLDER), SMALL)
+    many = inputs.work / "many"
+    for part in ("photos", "masks"):
+        (many / part).mkdir(parents=True)
+        for number, file in zip(range(_MANY), cycle(list_images(small / part)), strict=False):
+            (many / part / f"{number}{file.suffix}").hardlink_to(file)
+    times, peak = _run(["objrm", "remove", str(many / "photos"), "--mask", str(many / "masks")], inputs.work)
+    yield Row.rate("objrm remove --mask, a folder of 1,000", 1 / _each(times), 5, "photos/s", f"{peak:.2f} GB")
+
+    large = inputs.folder("person", inputs.examples("person", _LARGE_PHOTOS), LARGE)
+    for file in list_images(large / "photos"):
+        write_photo(large / "heic" / f"{file.stem}.heic", read_photo(file))
+    times, _ = _run(["objrm", "remove", str(large / "heic"), "--mask", str(large / "masks")], inputs.work)
+    yield Row.cost("objrm remove --mask, 12 MP HEIC, loaded", _each(times), 2, "s")
+
+
+def names(inputs: Inputs) -> Iterator[Row]:
+    photos = list_images(inputs.folder("person", inputs.examples("person", _FOLDER), SMALL) / "photos")[:_NAMED]
+    theirs, ours = (isolated(call, photos, "person") for call in ("peers.named.masks", "ours.objects.named_masks"))
+    yield Row.cost("class name to masks, against DETR with SAM", ours, theirs, "s", 20)
 
 
 def _each(times: list[float]) -> float:

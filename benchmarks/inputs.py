@@ -14,7 +14,7 @@ import skimage.data
 import train_tf
 from data_prep import demo
 from data_prep.geometry import resize_area
-from data_prep.images import Photo, read_photo, write_photo
+from data_prep.images import Photo, photo_size, read_photo, write_photo
 from data_prep.masks import write_mask
 from data_prep.readers import read_dataset
 from data_prep.records import Dataset, Record, in_hash_order
@@ -65,6 +65,14 @@ class Inputs:
             return list(islice(cycle((photo, np.pad(np.ones((256, 256), bool), 128)) for photo in people), count))
         photos = ((read_photo(record.path).pixels, record) for record in self.outlined(name))
         return list(islice(cycle((photo, r.mask(name, *photo.shape[:2]) == 1) for photo, r in photos), count))
+
+    def crowd(self, rows: int, columns: int) -> np.ndarray:
+        """A large photo of as many others, each with one person who is not tiny."""
+        alone = [r for r in self.outlined("person") if len(r.objects("person")) == 1] if self.data else []
+        photos = [read_photo(r.path).pixels for r in alone if r.mask("person", *photo_size(r.path)).mean() > 0.05]
+        size = LARGE[0] // rows, LARGE[1] // columns
+        tiles = cycle([resize_area(photo, *size) for photo in photos or [skimage.data.astronaut()]])
+        return np.vstack([np.hstack(list(islice(tiles, columns))) for _ in range(rows)])
 
     def folder(self, name: str, examples: Sequence[Example], size: tuple[int, int]) -> Path:
         """With `photos` and `masks` of that size in it. The photos get a camera's grain, which PNG is slow to write."""

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +13,9 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import numpy as np
+
+from data_prep.images import read_photo
 from editbase.environment import load_tensorflow
 
 
@@ -39,8 +42,8 @@ class Row:
         return cls(name, against / figure, target, figure, against, unit, note)
 
     @classmethod
-    def rate(cls, name: str, figure: float, against: float, unit: str) -> Row:
-        return cls(name, figure / against, 1, figure, against, unit)
+    def rate(cls, name: str, figure: float, against: float, unit: str, note: str = "") -> Row:
+        return cls(name, figure / against, 1, figure, against, unit, note)
 
 
 def isolated(function: str, *arguments: Any) -> Any:
@@ -66,6 +69,13 @@ def warm_seconds(work: Callable[[], object], times: int = 3) -> float:
     """The median, after one call that does not count."""
     work()
     return statistics.median(seconds(work) for _ in range(times))
+
+
+def seconds_each(work: Callable[[np.ndarray], object], photos: Sequence[Path], warm_up: int = 1) -> float:
+    """The mean over the photos, without their reading, after a round on the first `warm_up` of them."""
+    pixels = [read_photo(photo).pixels for photo in photos]
+    list(map(work, pixels[:warm_up]))
+    return seconds(lambda: list(map(work, pixels))) / len(photos)
 
 
 @contextmanager

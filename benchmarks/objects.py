@@ -79,8 +79,13 @@ def like(records: list[Record], examples: Path) -> None:
 def _clicked(record: Record) -> Clicked:
     size = photo_size(record.path)
     truths = [m for name in sorted(record.labels) for m in object_masks(record, name, *size) if m.mean() > _SMALLEST]
-    depths = (cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1] for mask in truths)
-    return Clicked(record.path, [divmod(int(depth.argmax()), size[1])[::-1] for depth in depths], truths)
+    return Clicked(record.path, list(map(deepest_point, truths)), truths)
+
+
+def deepest_point(mask: np.ndarray) -> tuple[int, int]:
+    """x and y."""
+    depth = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    return divmod(int(depth.argmax()), mask.shape[1])[::-1]
 
 
 def main() -> None:

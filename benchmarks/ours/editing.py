@@ -1,6 +1,7 @@
 """Photos a second from Python, and from the SavedModel that the same editor exports."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import tensorflow as tf
 import instamask.inference.export
 import objrm.inference.export
 from benchmarks.measure import seconds
+from benchmarks.objects import deepest_point
 from data_prep.images import list_images, read_photo
 from data_prep.masks import read_mask
 
@@ -29,6 +31,24 @@ def translator(folder: Path, model: Path, run: Path, target: str) -> tuple[float
         _rate(folder, lambda photo, mask: live.translate(photo, target, mask=mask)),
         _rate(folder, lambda photo, mask: serve(photos=photo[None], masks=mask[None], target=target)),
     )
+
+
+def ways_to_choose(folder: Path, examples: Path) -> tuple[float, float]:
+    """Photos a second, of removing at a click on a person and of removing by `examples`."""
+    remover = objrm.Remover.load()
+
+    def clicked(photo: np.ndarray, mask: np.ndarray) -> object:
+        scene = remover.look(photo)
+        return (one := scene.at(*deepest_point(mask > 0))) and scene.remove(one)
+
+    return _rate(folder, clicked), _rate(folder, lambda photo, _: remover.remove(photo, like=examples))
+
+
+def crowd(photo: np.ndarray) -> tuple[float, int]:
+    """Seconds to remove all its people, and how many those were."""
+    remove = partial(objrm.Remover.load().remove, photo, ["person"])
+    count = len(remove().objects)
+    return seconds(remove), count
 
 
 def _rate(folder: Path, edit: Callable[[np.ndarray, np.ndarray], object]) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import objrm
+from benchmarks.measure import seconds_each
 from benchmarks.scoring import clicked
 from data_prep.images import read_photo
 from data_prep.records import Box, Instance, Record
@@ -22,6 +23,15 @@ def clicks(photos: Sequence[Any]) -> list[tuple[list[float], ...]]:
         return one.mask > 0 if (one := scene.at(*point)) else None
 
     return [clicked(remover.look, mask, *photo) for photo in photos]
+
+
+def named_masks(photos: Sequence[Path], name: str) -> float:
+    remover = objrm.Remover.load()
+
+    def masks(photo: np.ndarray) -> list[np.ndarray]:
+        return [one.mask for one in remover.look(photo).objects if one.label == name]
+
+    return seconds_each(masks, photos, len(photos))  # Deep GrabCut has a graph for each of its sizes
 
 
 def cut(photos: Sequence[Path], found: Sequence[Sequence[tuple[str, float, Box]]]) -> list[list[np.ndarray]]:

@@ -1,8 +1,9 @@
 """DETR (Carion et al., 2020), trained on all of COCO's train photos."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from tqdm import tqdm
 from transformers import DetrForObjectDetection, DetrImageProcessor
@@ -14,14 +15,20 @@ _REPOSITORY, _LEAST_SCORE = "facebook/detr-resnet-50", 0.7
 _SIZE = {"shortest_edge": 480, "longest_edge": 800}  # the smallest that it was trained at; the photos are smaller
 
 
-@torch.inference_mode()
-def detect(photos: Sequence[Path]) -> list[list[tuple[str, float, Box]]]:
+def detector() -> Callable[[np.ndarray], list[tuple[str, float, Box]]]:
     model = DetrForObjectDetection.from_pretrained(_REPOSITORY).eval()
-    processor, found = DetrImageProcessor.from_pretrained(_REPOSITORY, size=_SIZE), []
-    for path in tqdm(photos, "Detecting", unit="photo", mininterval=5):
-        photo = read_photo(path).pixels
+    processor = DetrImageProcessor.from_pretrained(_REPOSITORY, size=_SIZE)
+
+    @torch.inference_mode()
+    def objects(photo: np.ndarray) -> list[tuple[str, float, Box]]:
         output = model(**processor(photo, return_tensors="pt"))
         (result,) = processor.post_process_object_detection(output, _LEAST_SCORE, [photo.shape[:2]])
         rows = zip(*(result[key].tolist() for key in ("labels", "scores", "boxes")), strict=True)
-        found.append([(model.config.id2label[label], score, tuple(box)) for label, score, box in rows])
-    return found
+        return [(model.config.id2label[label], score, tuple(box)) for label, score, box in rows]
+
+    return objects
+
+
+def detect(photos: Sequence[Path]) -> list[list[tuple[str, float, Box]]]:
+    objects = detector()
+    return [objects(read_photo(path).pixels) for path in tqdm(photos, "Detecting", unit="photo", mininterval=5)]

@@ -1,6 +1,6 @@
 """Segment Anything (Kirillov et al., 2023), prompted with boxes or points."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from data_prep.records import Box
 _REPOSITORY = "facebook/sam-vit-base"
 
 
-def masks(photos: Sequence[Boxed]) -> tuple[float, float]:
+def segmenter() -> Callable[[np.ndarray, list[Box]], np.ndarray]:
     model, processor = SamModel.from_pretrained(_REPOSITORY).eval(), SamProcessor.from_pretrained(_REPOSITORY)
 
     @torch.inference_mode()
@@ -23,7 +23,11 @@ def masks(photos: Sequence[Boxed]) -> tuple[float, float]:
         (found,) = processor.post_process_masks(logits, inputs["original_sizes"], inputs["reshaped_input_sizes"])
         return found[:, 0].any(dim=0).numpy()
 
-    return masked(mask, photos, 1)
+    return mask
+
+
+def masks(photos: Sequence[Boxed]) -> tuple[float, float]:
+    return masked(segmenter(), photos, 1)
 
 
 @torch.inference_mode()

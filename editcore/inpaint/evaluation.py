@@ -28,13 +28,14 @@ def evaluate_fills(
 ) -> dict[str, Any]:
     """Each photo's central square gets one random hole, which no method grows. The sheet shows the largest."""
     fill, perceptual = tf.function(inpainter.fill, autograph=False), Perceptual(_SIZE, lpips)
-    scores: dict[str, list[dict[str, float]]] = {name: [] for name in ("in-painter", *_OPENCV)}
+    scores: dict[str, list[dict[str, float]]] = {name: [] for name in ("in-painter", *_OPENCV, "mean colour")}
     areas: list[float] = []
     shown: list[tuple[float, list[np.ndarray]]] = []
     for position, record in enumerate(tqdm(records, "Filling", unit="photo", mininterval=1)):
         photo, hole = _central_square(read_photo(record.path).pixels), random_hole(Draw(seed, position), _SIZE)
         holed, fidelity = photo * (1 - hole[..., None]), fidelity_to(photo, perceptual)
         fills = [fill(holed, hole > 0).numpy(), *(cv2.inpaint(holed, hole, _RADIUS, m) for m in _OPENCV.values())]
+        fills.append(np.where(hole[..., None], np.uint8(photo[hole == 0].mean(axis=0).round()), photo))
         for rows, filled in zip(scores.values(), fills, strict=True):
             rows.append(fidelity(filled))
         areas.append(float(hole.mean()))

@@ -4,6 +4,7 @@ import json
 from argparse import Namespace
 
 from benchmarks import __main__ as command
+from benchmarks.baselines import central_box
 from benchmarks.inputs import Inputs
 from benchmarks.measure import NotHere, Row
 from benchmarks.scale import coco_of_size
@@ -27,3 +28,8 @@ def test_the_enlarged_set_has_full_cocos_annotations_to_a_photo(tmp_path):
     records = read_dataset(coco_of_size(Inputs(None, tmp_path), 590), masks=True).records
     assert (len(records), sum(len(record.instances) for record in records)) == (590, 4300)
     assert all(record.path.is_file() for record in records)
+
+
+def test_a_central_box_of_half_the_sides():
+    box = central_box(0.5, 8, 12)
+    assert box[2:6, 3:9].all() and (box > 0).sum() == 24
