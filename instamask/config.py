@@ -150,6 +150,8 @@ class TranslateConfig(MergedDataConfig):
     """Whether large objects that the photo's edge cuts get real close-ups for partners, and not whole objects."""
     distortion: float = Field(default=0, ge=0, le=2)
     """How much source objects are turned, stretched and recoloured. It is for long runs on few objects."""
+    pasted_share: float = Field(default=1, ge=0, le=1)
+    """Under `objects`, the share of partners that the discriminators see over the translation's own background."""
     isolated_share: float = Field(default=0, ge=0, le=1)
     """Of a batch, the share that the discriminators see over a random colour, so that painted scenery earns nothing."""
     identity_share: float = Field(default=0.5, gt=0, le=1)

@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 from tensorflow import Tensor
 
@@ -102,8 +103,10 @@ class TranslationStep:
 
         In its own scene it would teach the generator to paint scenery too, and a second body for the rest of a herd.
         """
-        pasted = self._config.model == "objects"
-        return self._composited(partner.image, partner.mask, background) if pasted else partner.image
+        share = self._config.pasted_share if self._config.model == "objects" else 0
+        pasted = np.diff(np.floor(share * np.arange(background.shape[0] + 1))) > 0  # spread evenly over the batch
+        over = self._composited(partner.image, partner.mask, background)
+        return tf.where(pasted[:, None, None, None], over, partner.image)
 
     def _isolated(self, partner: Scenes, backgrounds: Tensor, random: StatelessRng) -> tuple[Tensor, Tensor]:
         """The real images and the translations' backgrounds, with one random colour behind both in the last ones."""

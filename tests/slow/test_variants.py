@@ -23,7 +23,7 @@ from instamask.inference.editor import Editor, PhotoEditor
 from instamask.inference.translator import Translator
 from instamask.networks.generators import dilate_slightly
 from instamask.training.samples import PhotoSampler
-from instamask.training.step import TranslationStep
+from instamask.training.step import Scenes, TranslationStep
 from instamask.training.task import prepare
 from sweep_tf import SWEEPS
 
@@ -158,3 +158,10 @@ def test_a_tiny_cyclegan_learns_from_labels_alone_and_edits_a_new_photo(tiny, de
     photo = resize_area(read_photo(demo.records[-1].path).pixels, 90, 700)
     result = Translator.load(run.folder).translate(photo, "longneck")
     assert result.image.shape == photo.shape and not np.array_equal(result.image, photo)
+
+
+@pytest.mark.parametrize(("share", "expected"), [(0, [1, 1, 1, 1]), (0.5, [1, 0, 1, 0]), (1, [0, 0, 0, 0])])
+def test_a_share_of_the_partners_is_pasted_over_the_other_background(tiny, share, expected):
+    step = TranslationStep(tiny["translate"].changed({"pasted_share": share}))
+    scene, nothing = tf.ones([4, 1, 1, 3]), -tf.ones([4, 1, 1, 1])
+    assert step._real(Scenes(scene, nothing, scene), 0 * scene)[:, 0, 0, 0].numpy().tolist() == expected
