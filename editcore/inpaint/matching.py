@@ -18,6 +18,8 @@ _CELL, _PATCH, _MARGIN = 4, 8, 3  # in pixels of the copy that is matched
 _PATCH_WEIGHT, _GRAIN_WEIGHT, _DISTANCE_WEIGHT = 0.56, 90.0, 270.0
 _COHERENCE, _ROUNDS = 0.75, 3  # a match's cost is multiplied by this for each neighbour that it continues
 _REACH, _LIKENESS = 1.0, 5.0  # in cells and in levels, of the known cells that `spread` draws on
+_TINT_BLUR = 0.7  # in cells
+_FADES = 85  # the tint fades in from the hole's rim, under a blur of the picture's side over this
 
 
 class Cells:
@@ -58,8 +60,8 @@ def without_bleeding(picture: Tensor, hole: Tensor) -> Tensor:
     """Each cell takes its match's chroma, so that a blend of grass and sand becomes the one or the other."""
     cells, side = Cells(picture, hole), picture.shape[0]
     change = tf.reshape(tf.gather(cells.colours, cells.matches()) - cells.colours, [CELLS, CELLS, 3])
-    tint = resized(gaussian_blur(change - tf.reduce_mean(change, axis=-1, keepdims=True), 0.7), side)
-    inside = hole * tf.nn.relu(2 * gaussian_blur(hole, side / 85) - 1)
+    tint = resized(gaussian_blur(change - tf.reduce_mean(change, axis=-1, keepdims=True), _TINT_BLUR), side)
+    inside = hole * tf.nn.relu(2 * gaussian_blur(hole, side / _FADES) - 1)
     return picture + tf.cast(tf.reduce_any(cells.known), tf.float32) * inside * tint
 
 

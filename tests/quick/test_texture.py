@@ -41,11 +41,12 @@ def test_nothing_is_borrowed_from_the_hole(hole):
     np.testing.assert_array_equal(filled(picture, photo, hole), filled(picture, other, hole))
 
 
-def test_a_hole_in_a_plain_wall_borrows_no_fence():
+@pytest.mark.parametrize(("brighter", "bound"), [(2, 0.5), (6, 3)])
+def test_a_hole_in_a_plain_wall_borrows_no_fence(brighter, bound):
     """The fence is too fine to show at the picture's size, where the fill is more like it than like the wall."""
     photo, picture = np.full((768, 768, 3), 120, np.uint8), np.full((128, 128, 3), 120, np.float32)
-    photo[:120, ::2], photo[:120, 1::2], picture[:20] = 96, 156, 126
-    assert np.ptp(filled(picture + 6 * HOLE, photo, HOLE)[30:-30, 30:-30]) < 3  # the fence has 60
+    photo[:120, ::2], photo[:120, 1::2], picture[:20] = 90 + brighter, 150 + brighter, 120 + brighter
+    assert np.ptp(filled(picture + brighter * HOLE, photo, HOLE)[30:-30, 30:-30]) < bound  # the fence has 60
 
 
 def test_a_faded_horizon_is_drawn_crisp():
