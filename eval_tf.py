@@ -100,7 +100,7 @@ def _mistake(flags: argparse.Namespace) -> str | None:
 def tables(flags: argparse.Namespace) -> Report:
     """The one measure that takes runs of both editors."""
     from editbase.files import RUNS
-    from editcore.metrics.results import distinct_names, read_result
+    from editcore.metrics.results import by_row, distinct_names, read_result
     from editcore.run import Run
     from instamask.evaluation.commands import run_kid, run_mask_iou
     from instamask.evaluation.tables import Measured, compare_translations
@@ -121,8 +121,8 @@ def tables(flags: argparse.Namespace) -> Report:
         else:
             raise UserError(f"{path} is no result of --mask-iou or --removal. For KID, name the run's folder.")
     comparison = compare_translations(translations, masks)
-    if removals:
-        comparison.tables.append(removal_table(dict(zip(distinct_names([*removals]), removals.values(), strict=True))))
+    if rows := by_row(removals):
+        comparison.tables.append(removal_table(dict(zip(distinct_names([*rows]), rows.values(), strict=True))))
     files = comparison.write(flags.out or RUNS / "tables", overwrite=flags.overwrite or not flags.out)
     lines = [*map(str, comparison.tables), *comparison.notes, *(f"Wrote {file}" for file in files)]
     return {one.name: one.records for one in comparison.tables}, "\n".join(lines)

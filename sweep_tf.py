@@ -11,7 +11,7 @@ from pathlib import Path
 
 import eval_tf
 import train_tf
-from editbase.cli import Parser, run_command
+from editbase.cli import Parser, count, run_command
 from editbase.errors import Unannotated, UserError, unknown
 from instamask.masks import SUPERVISIONS
 
@@ -74,13 +74,15 @@ def parse_flags() -> tuple[argparse.Namespace, list[str]]:
     parser.add_argument("sweep", choices=SWEEPS)
     parser.add_argument("--out", required=True, type=Path, help="gets a run folder for each row, and tables/")
     parser.add_argument("--rows", nargs="+", metavar="ROW", help="default: all that the data allows")
+    parser.add_argument("--seeds", nargs="+", type=count, metavar="S", help="train each row once with each")
     parser.add_argument("--mask-data", metavar="DIR", help="human masks of the classes, to plot mask IoU against KID")
     parser.add_argument("--judge", metavar="RUN", help="a --task judge run, which a removal sweep needs")
     parser.add_argument("--limit", metavar="N", help="measure removals on N of the photos")
     flags, shared = parser.parse_known_args()
     if (flags.sweep in _REMOVAL_SWEEPS) != bool(flags.judge):
         parser.error(f"the sweep {flags.sweep} {'takes no' if flags.judge else 'needs'} --judge")
-    if taken := {"--run", "--task"}.intersection(word.partition("=")[0] for word in shared):
+    own = {"--run", "--task", *["--seed"] * bool(flags.seeds)}
+    if taken := own.intersection(word.partition("=")[0] for word in shared):
         parser.error(f"a sweep chooses {' and '.join(sorted(taken))} itself")
     return flags, shared
 
@@ -89,7 +91,7 @@ def sweep(flags: argparse.Namespace, shared: list[str]) -> int:
     rows = SWEEPS[flags.sweep]
     if stray := [row for row in flags.rows or () if row not in rows]:
         raise unknown("row", stray[0], rows)
-    commands = {row: [*shared, *rows[row], "--run", str(flags.out / row)] for row in flags.rows or rows}
+    commands = _commands({row: [*shared, *rows[row]] for row in flags.rows or rows}, flags.seeds, flags.out)
     table = ["--table", *(str(flags.out / row) for row in commands), "--out", str(flags.out / "tables"), "--overwrite"]
     table += [f"--{name.replace('_', '-')}={value}" for name in _TABLE_FLAGS if (value := getattr(flags, name))]
     eval_tf.parse_flags(table)
@@ -103,6 +105,15 @@ def sweep(flags: argparse.Namespace, shared: list[str]) -> int:
     if failed := [row for row in waiting if _call(train_tf.__file__, commands[row])]:
         raise UserError(f"Training failed for {', '.join(failed)}. The same command takes it up again.")
     return _call(eval_tf.__file__, [word for word in table if word not in {str(flags.out / row) for row in left_out}])
+
+
+def _commands(rows: dict[str, list[str]], seeds: list[int] | None, out: Path) -> dict[str, list[str]]:
+    """By each run's folder in `out`. A seed goes through all the rows before the next begins."""
+    from editcore.metrics.results import seed_folder
+
+    if seeds:
+        rows = {str(seed_folder(Path(row), n)): [*rows[row], f"--seed={n}"] for n in seeds for row in rows}
+    return {name: [*command, "--run", str(out / name)] for name, command in rows.items()}
 
 
 def _plan(commands: dict[str, list[str]], *, strict: bool) -> tuple[list[str], list[str]]:
@@ -121,7 +132,9 @@ def _plan(commands: dict[str, list[str]], *, strict: bool) -> tuple[list[str], l
             print(f"{row}: left out. {error}")
             left_out.append(row)
             continue
-        if run.saved_model.is_dir() and (flags.minutes or run.step("latest") >= (flags.steps or config.last_step)):
+        step = run.step("latest") if run.checkpoint("latest").is_file() else 0
+        ended = run.saved_model.is_dir() if flags.export else run.evaluated(step)
+        if ended and (flags.minutes or step >= (flags.steps or config.last_step)):
             print(f"{row}: finished.")
         else:
             waiting.append(row)

@@ -30,6 +30,7 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--minutes", type=float, metavar="M", help="stop cleanly this long after the command starts")
     parser.add_argument("--seed", type=int, metavar="S")
     parser.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change settings")
+    parser.add_argument("--no-export", dest="export", action="store_false", help="end with the checkpoints and report")
     parser.add_argument("--dry-run", action="store_true", help="check the data, print every setting, and stop")
     parser.add_argument(
         "--supervision",

@@ -96,6 +96,10 @@ class Run:
         text = self.metrics_file.read_text() if self.metrics_file.exists() else ""
         return [json.loads(line) for line in text.split("\n")[:-1]]
 
+    def evaluated(self, step: int) -> bool:
+        """Whether the held-out photos were measured at this step, and reported."""
+        return self.report_file.is_file() and any(row["step"] == step and "score" in row for row in self.metrics())
+
     def require_free_for(self, config: RunConfig) -> None:
         """Refuse a folder that holds anything but this very run."""
         if not self.config_file.exists():

@@ -1,6 +1,8 @@
 """What `eval_tf.py --table` writes, for either editor. Nothing here imports TensorFlow."""
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +19,7 @@ Result = dict[str, Any]
 """What a measure writes to `--json`."""
 Report = tuple[dict[str, Any], str]
 """A result for `--json`, and the same for the terminal."""
+OVER_SEEDS = " A row of several seeds has their mean ± their standard deviation."
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,23 @@ def require_alike(results: Iterable[Result], keys: Sequence[str]) -> None:
     for key in keys:
         if len(values := {str(result[key]) for result in results}) > 1:
             raise UserError(f"These results do not compare, as their {key} differs: {', '.join(sorted(values))}.")
+
+
+def seed_folder(row: Path, seed: int) -> Path:
+    return row / f"seed-{seed}"
+
+
+def by_row[Value](runs: Mapping[Path, Value]) -> dict[Path, list[Value]]:
+    """The runs in a folder's `seed_folder`s are one row of a table, and any other is a row of its own."""
+    rows = defaultdict(list)
+    for path, value in runs.items():
+        rows[path.parent if re.fullmatch(r"seed-\d+", path.name) else path].append(value)
+    return rows
+
+
+def mean_and_spread(values: Sequence[float], digits: int) -> str:
+    """Of several, with their sample standard deviation."""
+    return f"{np.mean(values):.{digits}f}" + (f" ± {np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else "")
 
 
 def distinct_names(paths: Sequence[Path]) -> list[str]:

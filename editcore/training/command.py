@@ -70,5 +70,5 @@ def train(flags: Namespace) -> None:
 
     devices = Devices.find(config.precision)
     make_task = importlib.import_module(flags.task_module).prepare(config, dataset)
-    Trainer(make_task, config, run, devices, dataset).train(flags.steps, deadline)
+    Trainer(make_task, config, run, devices, dataset).train(flags.steps, deadline, export=flags.export)
     print(f"Done. See {run.report_file}." if chief else "Done. The chief has the run folder.")

@@ -56,8 +56,8 @@ class Trainer:
         self._verdict = ""
         self._unlogged: list[dict[str, float]] = []
 
-    def train(self, steps: int | None = None, deadline: float = math.inf) -> None:
-        """Train up to the absolute step `steps`, or until `time.monotonic()` reaches `deadline`; then export.
+    def train(self, steps: int | None = None, deadline: float = math.inf, *, export: bool = True) -> None:
+        """Train up to the absolute step `steps`, or until `time.monotonic()` reaches `deadline`; then `export`.
 
         SIGTERM and Ctrl-C finish the step, save, and raise `KeyboardInterrupt`.
         """
@@ -72,7 +72,7 @@ class Trainer:
             if interrupted:
                 raise KeyboardInterrupt(f"Saved step {self._step} in {self._run.folder}. The same command continues.")
             if self._chief:
-                self._finish()
+                self._finish(export=export)
             self._devices.all_reduce_any(False)  # a process that left early would count as lost
 
     @contextmanager
@@ -139,16 +139,16 @@ class Trainer:
                 bar.update()
                 overdue = seconds_left <= 0
 
-    def _finish(self) -> None:
-        evaluated = any(row["step"] == self._step and "score" in row for row in self._run.metrics())
-        if not (evaluated and self._run.report_file.is_file()):
+    def _finish(self, *, export: bool) -> None:
+        if not self._run.evaluated(self._step):
             self._evaluate()
         if idle := [name for name, one in self.task.updates.items() if not any(map(one.due, range(self._step)))]:
             raise UserError(
                 f"Nothing is exported, as {' and '.join(idle)} had no turn to learn by step {self._step}. "
                 f"{self._run.folder} is saved: continue it with more --steps or --minutes."
             )
-        self.task.export(self._run)
+        if export:
+            self.task.export(self._run)
         if self._verdict:
             print(f"{self._verdict}\nThe sheet of held-out edits is {max(self._run.samples.glob('[0-9]*.jpg'))}.")
 

@@ -12,7 +12,16 @@ from data_prep.images import read_photo
 from editbase.files import folder_name
 from editbase.sheets import captioned, contact_sheet
 from editcore.metrics.kid import format_kid
-from editcore.metrics.results import Comparison, Result, Table, distinct_names, require_alike
+from editcore.metrics.results import (
+    OVER_SEEDS,
+    Comparison,
+    Result,
+    Table,
+    by_row,
+    distinct_names,
+    mean_and_spread,
+    require_alike,
+)
 from editcore.run import Run
 from instamask.config import TranslateConfig
 from instamask.evaluation.protocol import pair_in, sheet_file
@@ -74,13 +83,20 @@ def _columns(runs: Sequence[Measured]) -> dict[Direction, list[Cell]]:
         pairs[frozenset(one.run.config(TranslateConfig).classes)].append(one)
     for group in pairs.values():
         require_alike((one.kid for one in group), ("data", "split", "view", "extractor"))
-        names: list[str] = [one.run.config(TranslateConfig).supervision for one in group]
+        rows = by_row({one.run.folder: one for one in group})
+        names: list[str] = [seeds[0].run.config(TranslateConfig).supervision for seeds in rows.values()]
         if len(set(names)) < len(names):
-            names = distinct_names([one.run.folder for one in group])
-        for name, one in zip(names, group, strict=True):
-            for result in one.kid["directions"]:
-                columns[result["source"], result["target"]].append(Cell(name, one, result))
+            names = distinct_names([*rows])
+        for name, seeds in zip(names, rows.values(), strict=True):
+            for one in seeds:
+                for result in one.kid["directions"]:
+                    columns[result["source"], result["target"]].append(Cell(name, one, result))
     return columns
+
+
+def _rows(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
+    """Each row's seeds."""
+    return {cell.row: [other for other in cells if other.row == cell.row] for cell in cells}
 
 
 def _mask_table(results: Sequence[Result]) -> Table:
@@ -99,16 +115,17 @@ def _mask_table(results: Sequence[Result]) -> Table:
 
 
 def _kid_table(columns: Mapping[Direction, Sequence[Cell]]) -> Table:
-    def shown(score: Result | None) -> str:
-        return format_kid(score) if score else ""
+    def shown(cells: Sequence[Cell], images: str = "translated") -> str:
+        if len(scores := [score for cell in cells if (score := cell.score(images))]) > 1:
+            return mean_and_spread([100 * score["kid"] for score in scores], 2)
+        return format_kid(scores[0]) if scores else ""
 
     every = [cell for cells in columns.values() for cell in cells]
     lines = []
-    for row in dict.fromkeys(cell.row for cell in every):
-        steps = sorted({cell.measured.kid["step"] for cell in every if cell.row == row})
-        scores = (next((cell.score() for cell in cells if cell.row == row), None) for cells in columns.values())
-        lines.append([row, ", ".join(map(str, steps)), *map(shown, scores)])
-    lines += [[row, "", *(shown(cells[0].score(key)) for cells in columns.values())] for key, row in _BASELINES.items()]
+    for row, own in _rows(every).items():
+        steps = ", ".join(map(str, sorted({cell.measured.kid["step"] for cell in own})))
+        lines.append([row, steps, *(shown(_rows(cells).get(row, [])) for cells in columns.values())])
+    lines += [[row, "", *(shown(cells[:1], key) for cells in columns.values())] for key, row in _BASELINES.items()]
     records = [
         {"row": cell.row, "run": str(cell.measured.run.folder), "step": cell.measured.kid["step"]}
         | {key: cell.result[key] for key in ("source", "target")}
@@ -118,15 +135,15 @@ def _kid_table(columns: Mapping[Direction, Sequence[Cell]]) -> Table:
     ]
     views = " and ".join(sorted({f"{cell.measured.kid['split']} {cell.measured.kid['view']}" for cell in every}))
     headers = ["Run", "Step", *(f"{source} → {target}" for source, target in columns)]
-    return Table("kid", f"KID × 100 on {views}; lower is better.", headers, lines, records)
+    seeded = any(len(_rows(cells)) < len(cells) for cells in columns.values())
+    return Table("kid", f"KID × 100 on {views}; lower is better.{OVER_SEEDS * seeded}", headers, lines, records)
 
 
 def _plot(columns: Mapping[Direction, Sequence[Cell]]) -> np.ndarray:
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     axes = figure.add_subplot(xlabel="IoU of the source class's masks with people's", ylabel="KID × 100")
     for (source, target), cells in columns.items():
-        scored = ((cell.source_iou, cell.score(), cell.row) for cell in cells)
-        if points := sorted((iou, 100 * score["kid"], row) for iou, score, row in scored if iou is not None and score):
+        if points := sorted(filter(None, map(_point, _rows(cells).values()))):
             label = f" {source} → {target}".replace("$", r"\$")
             (line,) = axes.plot(*list(zip(*points, strict=True))[:2], marker="o", linewidth=0.8, label=label)
             for iou, kid, row in points:
@@ -137,10 +154,16 @@ def _plot(columns: Mapping[Direction, Sequence[Cell]]) -> np.ndarray:
     return np.asarray(canvas.buffer_rgba())[..., :3]
 
 
+def _point(seeds: Sequence[Cell]) -> tuple[float, float, str] | None:
+    """A row's mask IoU, its mean KID × 100, and its name."""
+    iou, kids = seeds[0].source_iou, [100 * score["kid"] for cell in seeds if (score := cell.score())]
+    return (iou, float(np.mean(kids)), seeds[0].row) if iou is not None and kids else None
+
+
 def _sheet(cells: Sequence[Cell], photos: Sequence[str]) -> np.ndarray:
-    """The same photos, then a row of their edits for each run."""
+    """The same photos, then each row's edits of them, by its first seed."""
     rows: dict[str, list[np.ndarray]] = {}
-    for cell in cells:
+    for cell, *_ in _rows(cells).values():
         file = sheet_file(cell.measured.run.evaluation, cell.measured.kid["split"], cell.result["target"])
         sheet = read_photo(file).pixels
         inputs, edits = zip(*(pair_in(sheet, cell.result["shown"].index(name)) for name in photos), strict=True)

@@ -12,7 +12,7 @@ from data_prep.classes import PASCAL, spelled_as
 from data_prep.geometry import iou
 from data_prep.records import VOID
 from editbase.tables import table
-from editcore.metrics.results import Result, Table, require_alike
+from editcore.metrics.results import OVER_SEEDS, Result, Table, mean_and_spread, require_alike
 
 _IOU_SIDE = 32
 _SIZES = {"small": (0, 0.002), "medium": (0.002, 0.02), "large": (0.02, 2), "all": (0, 2)}
@@ -182,9 +182,10 @@ def formatted(value: float | None, scale: int, digits: int) -> str:
     return "n/a" if value is None else f"{scale * value:.{digits}f}"
 
 
-def removal_table(results: Mapping[str, Result]) -> Table:
-    """A row for each result, under its name."""
-    protocols = [result | {"judge": result["judge"] and result["judge"]["map"]} for result in results.values()]
+def removal_table(rows: Mapping[str, Sequence[Result]]) -> Table:
+    """Each of the `rows` has a result for each of its seeds."""
+    results = [(name, result) for name, seeds in rows.items() for result in seeds]
+    protocols = [result | {"judge": result["judge"] and result["judge"]["map"]} for _, result in results]
     require_alike(protocols, ("split", "photos", "trials", "judge", "distance"))
     first = protocols[0]
     columns = {
@@ -203,13 +204,16 @@ def removal_table(results: Mapping[str, Result]) -> Table:
         | {key: result.get(key) for key in columns}
         | {"covered": result.get("objects", {}).get("all", {}).get("covered")}
         | {"person_success": result["classes"].get("person", {}).get("success")}
-        for name, result in results.items()
+        for name, result in results
     ]
-    rows = [
-        [record["row"], *(formatted(record[key], *form[1:]) for key, form in columns.items())] for record in records
-    ]
+
+    def cell(name: str, key: str) -> str:
+        values, (_, scale, digits) = [record[key] for record in records if record["row"] == name], columns[key]
+        return "n/a" if None in values else mean_and_spread([scale * value for value in values], digits)
+
+    lines = [[name, *(cell(name, key) for key in columns)] for name in rows]
     caption = (
         f"{first['trials']} removals from {first['photos']} {first['split']} photos. "
         f"Doing nothing succeeds in {formatted(first['floor'], 100, 1)} %."
-    )
-    return Table("removal", caption, ["Run", *(title for title, *_ in columns.values())], rows, records)
+    ) + OVER_SEEDS * (len(results) > len(rows))
+    return Table("removal", caption, ["Run", *(title for title, *_ in columns.values())], lines, records)

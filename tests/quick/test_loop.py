@@ -45,6 +45,13 @@ def saved_step(run, name="latest"):
     return int(read_metadata(run.checkpoint(name))["step"])
 
 
+def test_the_export_can_wait_for_a_later_command(run):
+    (first := trainer(run)).train(4, export=False)
+    assert run.evaluated(4) and not run.evaluated(3) and not first.task.exported
+    (second := trainer(run)).train(4)
+    assert second.task.exported and saved_step(run) == 4
+
+
 def test_it_learns_exports_and_fills_the_run_folder(run):
     learner = trainer(run, CONFIG.changed({"evaluate_every": 30}))
     learner.train()

@@ -12,6 +12,7 @@ import sweep_tf
 import train_tf
 from editbase.tables import table, write_csv
 from editcore.metrics.results import cached_result
+from editcore.run import Run
 from editcore.training.command import make_config, plan
 
 
@@ -52,6 +53,15 @@ def test_removal_results_share_a_table_only_if_measured_alike(command, tmp_path,
     assert "judge differs" in command(eval_tf.main, "--table", ours, removal(tmp_path, "x.json", judge={"map": 1}))[2]
 
 
+def test_the_seeds_of_a_row_give_a_mean_and_a_standard_deviation(command, tmp_path):
+    (tmp_path / "ours").mkdir()
+    seeds = [removal(tmp_path / "ours", f"seed-{seed}.json", success=0.1 * seed) for seed in (1, 2, 6)]
+    printed = command(eval_tf.main, "--table", *seeds, removal(tmp_path, "human.json"), "--out", tmp_path / "t")[1]
+    lines = printed.replace(" ", "").splitlines()
+    assert lines[4].startswith("|ours|30.0±26.5|12.5±0.0|") and lines[5].startswith("|human|50.0|12.5|")
+    assert [row["row"] for row in rows_of(tmp_path / "t/removal.csv")] == ["ours"] * 3 + ["human"]
+
+
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 @pytest.mark.parametrize("sweep", sweep_tf.SWEEPS)
 def test_the_rows_of_a_sweep_are_valid_and_all_differ(sweep, preset):
@@ -67,11 +77,14 @@ def test_a_sweep_skips_what_is_finished_and_what_the_data_does_not_allow(command
     calls = []
 
     def call(script, arguments):
-        """Training leaves a checkpoint and an export."""
+        """Training leaves a checkpoint, a report and any export."""
         if script == train_tf.__file__:
             config, _, run = plan(flags := train_tf.parse_flags(arguments))
             with run.claimed(config, {}):
-                run.saved_model.mkdir(parents=True, exist_ok=True)
+                if flags.export:
+                    run.saved_model.mkdir(parents=True, exist_ok=True)
+                run.report_file.touch()
+                run.metrics_file.write_text(json.dumps({"step": flags.steps, "score": 0}) + "\n")
                 run.checkpoint("latest").parent.mkdir(exist_ok=True)
                 save_file({}, run.checkpoint("latest"), {"step": str(flags.steps)})
         calls.append(config.supervision if script == train_tf.__file__ else len(eval_tf.parse_flags(arguments).table))
@@ -84,3 +97,11 @@ def test_a_sweep_skips_what_is_finished_and_what_the_data_does_not_allow(command
     command(sweep_tf.main, *line, 3, "--rows", "none")
     assert calls == ["coseg", "none", 2, 2, "none", 1]
     assert "needs boxes" in command(sweep_tf.main, *line, 3, "--rows", "box")[2]
+
+    calls.clear()
+    seeded = [*line[:-2], tmp_path / "seeded", "--steps", 2, "--no-export", "--seeds", 0]
+    command(sweep_tf.main, *seeded)
+    assert "none/seed-0: finished" in command(sweep_tf.main, *seeded, 7)[1]
+    assert calls == ["coseg", "none", 2, "coseg", "none", 4]
+    assert Run(tmp_path / "seeded/none/seed-7").description()["config"]["seed"] == 7
+    assert "chooses --seed itself" in command(sweep_tf.main, *seeded, "--seed", 1)[2]

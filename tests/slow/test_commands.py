@@ -158,3 +158,12 @@ def test_translation_runs_give_tables_a_plot_and_a_sheet(command, trained, loade
     assert sheet.shape[:2] == (3 * 130 - 2, 3 * 130 - 2)
     np.testing.assert_array_equal(sheet[:258, 130:], read_photo(record).pixels[:, 130:])
     assert "--overwrite" in command(eval_tf.main, *line)[2]
+
+    seeds = [shutil.copytree(boxed, tmp_path / "row" / f"seed-{seed}") for seed in (0, 1)]
+    for folder, value in zip(seeds, (0.01, 0.03), strict=True):
+        result = json.loads((file := folder / "evaluation/val-kid.json").read_text())
+        result["directions"][0]["crops"]["translated"]["kid"] = value
+        file.write_text(json.dumps(result))
+    printed = command(eval_tf.main, "--table", trained.folder, *seeds, "--out", out, "--overwrite")[1]
+    assert "2.00 ± 1.41" in printed and (out / "kid.md").read_text().count("| box ") == 1
+    assert read_photo(out / "longneck-to-puffball.png").pixels.shape == sheet.shape
