@@ -143,6 +143,8 @@ class RemoveConfig(LabelledConfig):
     """The share of samples for which a class is drawn first, or no class, and then a photo."""
     start_from: str = ""
     """A removal run of the same classes, whose mask generator and classifier this one starts from."""
+    pretraining: NonNegativeInt = 0
+    """Steps at the start in which only the classifier and an alternating in-painter learn, on random boxes."""
 
     stages: int = Field(default=2, ge=1, le=2)
     """1 is the single generator of figure 1b, which redraws the whole photo."""
@@ -226,10 +228,17 @@ class RemoveConfig(LabelledConfig):
             raise UserError("A single-stage run fills no holes, so it takes no in-painter.")
 
     def paints(self, step: int) -> bool:
-        """Whether it is the in-painter's turn, and not the mask generator's."""
+        """Whether it is the in-painter's turn."""
         if self.inpainter.training == "alternating":
-            return step // self.inpainter.turn % 2 == 1
+            return step < self.pretraining or (step - self.pretraining) // self.inpainter.turn % 2 == 1
         return self.inpainter.training == "first" and step < self.schedule_steps // 2
+
+    def removes(self, step: int) -> bool:
+        """Whether it is the turn of the mask generator, or of the single stage."""
+        return step >= self.pretraining and (self.stages == 1 or not self.paints(step))
+
+    def classifies(self, step: int) -> bool:
+        return step < self.pretraining or self.removes(step)
 
     def generates(self, step: int) -> bool:
         """Whether the generator whose turn it is learns at this step, beside its critics."""

@@ -3,6 +3,8 @@
 `RemovalSampler` says what a batch holds.
 """
 
+from collections import ChainMap
+
 import keras
 import tensorflow as tf
 from tensorflow import Tensor
@@ -46,9 +48,12 @@ class TwoStages:
         return make_editor(self._config, self._mask_turn.ema, NetworkInpainter(self._inpainter))
 
     def losses(self, batch: Batch, step: Tensor, random: StatelessRng, due: Due) -> Losses:
-        if "classifier" in due:
-            return self._mask_turn.losses(batch, step, random, due)
-        return self._inpainter_turn.losses(batch, of_target(self._mask_turn.masks(batch), batch["target"]), random, due)
+        parts = [self._mask_turn.losses(batch, step, random, due)] if "classifier" in due else []
+        if "realism_critic" in due:
+            joint = self._config.inpainter.training == "alternating" and "classifier" not in due
+            masks = of_target(self._mask_turn.masks(batch), batch["target"]) if joint else None
+            parts.append(self._inpainter_turn.losses(batch, masks, random, due))
+        return Losses(*(dict(ChainMap(*dicts)) for dicts in zip(*parts, strict=True)))
 
     def presence(self, batch: Batch) -> Tensor:
         """Scores [batch, classes] that are above 0 where an edit would remove something."""
@@ -66,18 +71,15 @@ class MaskGeneratorTurn:
         self._masker, self.ema = make_masker(config), make_masker(config)
         self._critic = ShapeCritic(len(config.classes), config.prior_width, config.critic_start)
 
-        def on_turn(step: int) -> bool:
-            return not config.paints(step)
-
         def generates(step: int) -> bool:
-            return on_turn(step) and config.generates(step)
+            return config.removes(step) and config.generates(step)
 
         self.updates = {
             "masker": Update(self._masker, config.optimizer, self.ema, config.average_decay, generates),
-            "classifier": Update(self._classifier.head, config.classifier_optimizer, due=on_turn),
+            "classifier": Update(self._classifier.head, config.classifier_optimizer, due=config.classifies),
         }
         if config.prior != "none":
-            self.updates["shape_critic"] = Update(self._critic, config.prior_optimizer, due=on_turn)
+            self.updates["shape_critic"] = Update(self._critic, config.prior_optimizer, due=config.removes)
 
     def masks(self, batch: Batch) -> Tensor:
         """The EMA generator's soft masks, [batch, side, side, classes]."""
@@ -92,6 +94,8 @@ class MaskGeneratorTurn:
         whole = dropped if config.backbone == "dino" else classifier.features(batch)
         with_holes = tf.stop_gradient(self._edited(whole, image, boxes, random))
         totals = {"classifier": classifier.loss(whole, with_holes, batch, random)}
+        if {"masker", "shape_critic"}.isdisjoint(due):
+            return Losses(totals, {"labels": totals["classifier"]}, {})
 
         logits = self._masker(dropped, image)
         mask = of_target(self._masker.masks(logits, features), target)
@@ -172,15 +176,16 @@ class InpainterTurn:
         }
         self.memories: dict[str, Memory] = {"mask_buffer": self._buffer}
 
-    def losses(self, batch: Batch, masks: Tensor, random: StatelessRng, due: Due) -> Losses:
-        """Each photo is filled twice: under `masks`, the generator's, and in a hole whose content is to come back."""
+    def losses(self, batch: Batch, masks: Tensor | None, random: StatelessRng, due: Due) -> Losses:
+        """Each photo is filled in a hole whose content is to come back, and again under the generator's `masks`."""
         config, settings = self._config, self._config.inpainter
         image = resize_bilinear(normalize(batch["image"]), settings.size)
-        found = tf.cast(resize_bilinear(masks, MASK_SIDE) >= config.search.mask, tf.float32)
-        found *= tf.cast(tf.reduce_mean(found, [1, 2], keepdims=True) < _LARGEST_MASK, tf.float32)
-        holes = [self._holes_to_reconstruct(batch, random)]
-        if settings.training == "alternating":
+        holes, observed = [self._holes_to_reconstruct(batch, random)], {}
+        if masks is not None:
+            found = tf.cast(resize_bilinear(masks, MASK_SIDE) >= config.search.mask, tf.float32)
+            found *= tf.cast(tf.reduce_mean(found, [1, 2], keepdims=True) < _LARGEST_MASK, tf.float32)
             holes.append(_binarized(found, settings.size))
+            observed["mask_buffer"] = found
         fills = [composite(self._inpainter(image, h, random.normal(h.shape)), image, h) for h in holes]
         scores = [self._critic(filled) for filled in fills]
 
@@ -196,7 +201,7 @@ class InpainterTurn:
 
         loss_terms = self._loss_terms(image, fills, scores)
         totals["inpainter"] = config.loss.total(loss_terms)
-        return Losses(totals, terms | loss_terms, {"mask_buffer": found})
+        return Losses(totals, terms | loss_terms, observed)
 
     def _loss_terms(self, image: Tensor, fills: list[Tensor], scores: list[Tensor]) -> dict[str, Tensor]:
         """The terms of eq. 9. Only the first fill is compared with the photo, or the object would be painted back."""
@@ -230,9 +235,12 @@ class OneStage:
         self._config, self._classifier = config, ObjectClassifier(config)
         self._generator, ema = (SingleStage(len(config.classes), config.inpainter.width) for _ in range(2))
         self._critic = RealismCritic(config.inpainter.critic_width, config.critic_start)
-        adam = config.inpainter.optimizer
+
+        def generates(step: int) -> bool:
+            return config.removes(step) and config.generates(step)
+
         self.updates = {
-            "generator": Update(self._generator, adam, ema, config.average_decay, config.generates),
+            "generator": Update(self._generator, config.inpainter.optimizer, ema, config.average_decay, generates),
             "classifier": Update(self._classifier.head, config.classifier_optimizer),
             "realism_critic": Update(self._critic, config.inpainter.critic_optimizer),
         }

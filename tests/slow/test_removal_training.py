@@ -67,14 +67,17 @@ def test_training_reads_no_box_and_no_mask_unless_the_size_filter_is_on(tiny, de
     assert (len(filtered.photos(demo)), len(filtered.photos(spoiled))) == (16, 0)
 
 
-def test_the_paper_preset_alternates_with_five_critic_steps_to_each_generator_step(demo, tmp_path):
+def test_the_paper_preset_pretrains_then_alternates_with_five_critic_steps_to_each_generator_step(demo, tmp_path):
     small = {"width": 8, "prior_width": 2, "inpainter.width": 2, "inpainter.critic_width": 2, "inpainter.turn": 5}
+    small["pretraining"] = 5
     sizes = {"size": 32, "search.size": 32, "inpainter.size": 32, "batch_size": 2, "size_filter": 1, "log_every": 1}
     prior = {"data": str(demo.root), "prior": "pascal", "prior_data": str(demo.root), "precision": "float32"}
-    run = train(PRESETS["paper"].changed(small | sizes | prior).completed(demo), demo, tmp_path, 10)
+    run = train(PRESETS["paper"].changed(small | sizes | prior).completed(demo), demo, tmp_path, 15)
     learned = [{key.removesuffix("_gradient") for key in row if key.endswith("_gradient")} for row in run.metrics()]
-    critics = {"classifier", "shape_critic"}
-    assert learned[:10] == [
+    first, critics = {"classifier", "realism_critic"}, {"classifier", "shape_critic"}
+    assert learned[:15] == [
+        *[first] * 4,
+        first | {"inpainter"},
         *[critics] * 4,
         critics | {"masker"},
         *[{"realism_critic"}] * 4,
