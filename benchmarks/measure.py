@@ -71,11 +71,18 @@ def warm_seconds(work: Callable[[], object], times: int = 3) -> float:
     return statistics.median(seconds(work) for _ in range(times))
 
 
+def timed_map[Input, Output](
+    work: Callable[[Input], Output], inputs: Sequence[Input], warm_up: int = 1
+) -> tuple[float, list[Output]]:
+    """The mean seconds of a call, and the results, after a round on the first `warm_up` inputs."""
+    list(map(work, inputs[:warm_up]))
+    results: list[Output] = []
+    return seconds(lambda: results.extend(map(work, inputs))) / len(inputs), results
+
+
 def seconds_each(work: Callable[[np.ndarray], object], photos: Sequence[Path], warm_up: int = 1) -> float:
-    """The mean over the photos, without their reading, after a round on the first `warm_up` of them."""
-    pixels = [read_photo(photo).pixels for photo in photos]
-    list(map(work, pixels[:warm_up]))
-    return seconds(lambda: list(map(work, pixels))) / len(photos)
+    """Without the photos' reading."""
+    return timed_map(work, [read_photo(photo).pixels for photo in photos], warm_up)[0]
 
 
 @contextmanager

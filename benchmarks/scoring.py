@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.inputs import Inputs
-from benchmarks.measure import Row, empty_cache, isolated
+from benchmarks.measure import Row, empty_cache, isolated, timed_map
 from data_prep.geometry import iou, resize_area
 from data_prep.images import read_photo
 from data_prep.records import Box, Record
@@ -56,14 +56,8 @@ def masked(
     mask: Callable[[np.ndarray, list[Box]], np.ndarray], photos: Sequence[Boxed], warm_up: int
 ) -> tuple[float, float]:
     """Seconds a photo for all its boxes, and the mean IoU, after a round on the first `warm_up` photos."""
-    for photo, boxes, _ in photos[:warm_up]:
-        mask(photo, boxes)
-    started = time.perf_counter()
-    masks = [mask(photo, boxes) for photo, boxes, _ in photos]
-    spent = time.perf_counter() - started
-    return spent / len(photos), float(
-        np.mean([iou(one, boxed.truth) for one, boxed in zip(masks, photos, strict=True)])
-    )
+    spent, masks = timed_map(lambda one: mask(*one[:2]), photos, warm_up)
+    return spent, float(np.mean([iou(one, boxed.truth) for one, boxed in zip(masks, photos, strict=True)]))
 
 
 def clicked(
