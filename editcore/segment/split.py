@@ -40,7 +40,8 @@ def split_instances(stage: ObjectStage, photo: Tensor, instances: Tensor, ids: T
 
         def in_window() -> Tensor:
             mask, old = crop_window(instances[..., None], start, size) == number, crop_window(done, start, size)
-            claims, explained = _claims(stage, photo, start, mask)
+            fewest = 2 - tf.cast(recut, tf.int32)
+            claims, explained = _claims(stage, photo, start, mask, fewest)
 
             def renumbered() -> Tensor:
                 owners = resize_nearest(tf.argmax(claims, axis=0, output_type=tf.int32)[..., 0], size)[..., None]
@@ -50,7 +51,7 @@ def split_instances(stage: ObjectStage, photo: Tensor, instances: Tensor, ids: T
                 )
                 return paste(done, new, start)
 
-            enough = tf.shape(claims)[0] > tf.cast(~recut, tf.int32)
+            enough = tf.shape(claims)[0] >= fewest
             return tf.cond(enough & (explained > _EXPLAINED), renumbered, lambda: done)
 
         return tf.cond(length >= _SMALLEST, in_window, lambda: done)
@@ -58,13 +59,15 @@ def split_instances(stage: ObjectStage, photo: Tensor, instances: Tensor, ids: T
     return tf.foldl(split, ids, instances[..., None], parallel_iterations=1)[..., 0]
 
 
-def _claims(stage: ObjectStage, photo: Tensor, start: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+def _claims(stage: ObjectStage, photo: Tensor, start: Tensor, mask: Tensor, fewest: Tensor) -> tuple[Tensor, Tensor]:
     """The logits [objects, grid, grid, 1] of the objects under a window's `mask`, and the share of it that they cover.
 
-    Outside its box, an object's logits fall with the distance, so that every cell has a nearest object.
+    Outside its box, an object's logits fall with the distance, so that every cell has a nearest object. With under
+    `fewest` boxes there are none, which spares Deep GrabCut's pass.
     """
     found = stage.detect(stage.patches(photo, start, image_size(mask), mask), image_size(photo))
-    found = found.where(found.scores > _SCORE)
+    sure = found.scores > _SCORE
+    found = found.where(sure & (tf.math.count_nonzero(sure, dtype=tf.int32) >= fewest))
     logits = stage.cut_all(photo, found.boxes, found.cues)[0]
     whole = window_boxes(tf.stack([start, image_size(mask)])[None])
     (first, last), window = tf.split(relative_to(found.boxes, whole), 2, axis=1), relative_to(whole, found.boxes)

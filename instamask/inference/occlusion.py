@@ -6,10 +6,11 @@ from tensorflow import Tensor
 from editcore.imageops.crops import crop_window, image_size, mask_bounds, paste_mask, sample_window
 from editcore.imageops.morphology import connected_components, dilate, instance_areas, instance_ids
 from editcore.imageops.resize import shrink_mask, upsample_mask
-from editcore.segment.boxes import box_area, box_pixels, instance_boxes, intersection, widened
+from editcore.segment.boxes import box_area, box_iou, box_pixels, instance_boxes, intersection, widened
 from editcore.segment.stage import ObjectStage, box_mask
 
 _SCORE = 0.7
+_SAME_BOX = 0.8  # the IoU at which a find is one of the chosen objects, and not worth cutting out
 _GRID, _GAP = 160, 8  # cells along a window's side, and half the widest gap that a bar may leave
 _SAME_COLOUR = 28.0
 _CLOSE_UP, _LARGE = 0.45, 0.5  # of `edge_contacts`, and of the photo's shorter side
@@ -64,7 +65,8 @@ def _objects_in_front(stage: ObjectStage, photo: Tensor, chosen: Tensor, boxes: 
     others = found.boxes[:, None]
     shares = intersection(others, widened(boxes, 0.15)) / box_area(others)
     lower = others[..., 3] > boxes[:, 3] + 0.03 * (boxes[:, 3] - boxes[:, 1])
-    found = found.where((found.scores > _SCORE) & tf.reduce_any(lower & (shares > 0) & (shares < 0.9), axis=1))
+    in_front = tf.reduce_any(lower & (shares > 0) & (shares < 0.9), axis=1)
+    found = found.where((found.scores > _SCORE) & in_front & tf.reduce_all(box_iou(others, boxes) < _SAME_BOX, axis=1))
 
     def add(front: Tensor, one: tuple[Tensor, Tensor]) -> Tensor:
         start, sides = box_pixels(one[0], size)

@@ -2,6 +2,7 @@
 
 import json
 from itertools import islice
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from data_prep.geometry import iou
 from data_prep.images import Photo, read_photo, write_photo
 from data_prep.readers import read_dataset
 from editcore.run import Run
+from editcore.segment.split import split_instances
 from editcore.training.loop import Trainer
 from instamask.masks.sources import mask_source
 from objrm.__main__ import main
@@ -119,6 +121,14 @@ def test_a_flock_is_split_into_its_animals(photos):
     blob = (source.of_record(photo, record, "zebra") > 0).astype(np.uint16)
     split = source.split_ids(photo, blob, [1], recut=False)
     assert np.array_equal(split > 0, blob > 0) and 2 <= len(np.unique(split)) - 1 <= len(record.objects("zebra"))
+
+
+def test_a_mask_of_one_object_is_cut_out_again_only_if_asked(shipped, scene, photo, monkeypatch):
+    stage, mask = shipped.two_stages.search.stage, (scene.at(*MAIN).mask > 0).astype(np.int32)
+    monkeypatch.setattr(stage, "cut_all", cut_all := Mock(wraps=stage.cut_all))
+    same, recut = (split_instances(stage, photo, mask, np.int32([1]), np.bool_(one)).numpy() for one in (False, True))
+    assert [len(call.args[1]) for call in cut_all.call_args_list] == [0, 1]
+    assert np.array_equal(same, mask) and iou(recut == 2, mask > 0) > 0.8
 
 
 def test_the_box_head_learns_boxes(tiny, make_task, tmp_path):
