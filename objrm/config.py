@@ -142,7 +142,8 @@ class RemoveConfig(LabelledConfig):
     by_class: Share = 0.7
     """The share of samples for which a class is drawn first, or no class, and then a photo."""
     start_from: str = ""
-    """A removal run of the same classes, whose mask generator and classifier this one starts from."""
+    """A removal run of the same classes, whose mask generator and classifier this one starts from.
+    Where both have the paper's in-painter, it takes that and the critics too."""
     pretraining: NonNegativeInt = 0
     """Steps at the start in which only the classifier and an alternating in-painter learn, on random boxes."""
 

@@ -57,8 +57,14 @@ class RemoveTask(Task):
         self.sampler, self.data_stats, self._losses = sampler, data_stats, objective.losses
         self.updates, self.memories = objective.updates, objective.memories
         if config.start_from:
-            networks = {name: self.updates[name].network for name in ("masker", "classifier") if name in self.updates}
-            load_variables(Run(config.start_from).trained("latest"), named_variables(networks))
+            self._start_from(Run(config.start_from))
+
+    def _start_from(self, run: Run) -> None:
+        earlier, names = run.config(RemoveConfig), ["masker", "classifier"]
+        if earlier.inpainter.network == self._config.inpainter.network == "paper":
+            names += ["inpainter", "realism_critic", *["shape_critic"] * (earlier.prior != "none")]
+        networks = {name: self.updates[name].network for name in names if name in self.updates}
+        load_variables(run.trained("latest"), named_variables(networks))
 
     def losses(self, batch: Batch, step: tf.Tensor, random: StatelessRng, due: Due) -> Losses:
         return self._losses(batch, step, random, due)

@@ -72,7 +72,7 @@ def test_the_paper_preset_pretrains_then_alternates_with_five_critic_steps_to_ea
     small["pretraining"] = 5
     sizes = {"size": 32, "search.size": 32, "inpainter.size": 32, "batch_size": 2, "size_filter": 1, "log_every": 1}
     prior = {"data": str(demo.root), "prior": "pascal", "prior_data": str(demo.root), "precision": "float32"}
-    run = train(PRESETS["paper"].changed(small | sizes | prior).completed(demo), demo, tmp_path, 15)
+    run = train(config := PRESETS["paper"].changed(small | sizes | prior).completed(demo), demo, tmp_path, 15)
     learned = [{key.removesuffix("_gradient") for key in row if key.endswith("_gradient")} for row in run.metrics()]
     first, critics = {"classifier", "realism_critic"}, {"classifier", "shape_critic"}
     assert learned[:15] == [
@@ -87,6 +87,8 @@ def test_the_paper_preset_pretrains_then_alternates_with_five_critic_steps_to_ea
     remover = objrm.Remover.load(run.folder)
     stored = load_file(run.checkpoint("latest"))["inpainter.body.paint.kernel"]
     np.testing.assert_allclose(remover.two_stages.inpainter.network.body.paint.kernel.numpy(), stored, atol=1e-7)
+    continued = prepare(config.changed({"start_from": str(run.folder)}), demo)()
+    np.testing.assert_array_equal(continued.updates["inpainter"].network.body.paint.kernel.numpy(), stored)
 
 
 def test_a_run_that_stops_before_the_inpainters_turn_exports_nothing(tiny, demo, tmp_path, capsys):
