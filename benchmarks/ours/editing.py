@@ -9,7 +9,7 @@ import tensorflow as tf
 
 import instamask.inference.export
 import objrm.inference.export
-from benchmarks.measure import seconds, timed_map
+from benchmarks.measure import seconds
 from benchmarks.objects import deepest_point
 from data_prep.images import list_images, read_photo
 from data_prep.masks import read_mask
@@ -53,5 +53,6 @@ def crowd(photo: np.ndarray) -> tuple[float, int]:
 
 def _rate(folder: Path, edit: Callable[[np.ndarray, np.ndarray], object]) -> float:
     files = zip(list_images(folder / "photos"), list_images(folder / "masks"), strict=True)
-    examples = [(read_photo(photo).pixels, read_mask(mask)) for photo, mask in files]
-    return 1 / timed_map(lambda example: edit(*example), examples)[0]
+    first, *others = ((read_photo(photo).pixels, read_mask(mask)) for photo, mask in files)
+    edit(*first)
+    return len(others) / seconds(lambda: [edit(*example) for example in others])
