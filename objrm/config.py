@@ -245,9 +245,15 @@ class RemoveConfig(LabelledConfig):
         """Whether the generator whose turn it is learns at this step, beside its critics."""
         return (step + 1) % self.critic_steps == 0
 
+    def generator_due(self, step: int) -> bool:
+        return self.removes(step) and self.generates(step)
+
+    def inpainter_due(self, step: int) -> bool:
+        return self.paints(step) and self.generates(step)
+
     def has_painted(self, steps: int) -> bool:
         """Whether the in-painter has learned at any of the first `steps`."""
-        return any(self.paints(step) and self.generates(step) for step in range(steps))
+        return any(map(self.inpainter_due, range(steps)))
 
     def photos(self, dataset: Dataset) -> list[Record]:
         return [r for r in dataset.select("train") if self.size_filter == 1 or largest_cover(r) < self.size_filter]

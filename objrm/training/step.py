@@ -70,12 +70,8 @@ class MaskGeneratorTurn:
         self.backbone = self._classifier.backbone if shared else make_backbone(config, for_masks=True)
         self._masker, self.ema = make_masker(config), make_masker(config)
         self._critic = ShapeCritic(len(config.classes), config.prior_width, config.critic_start)
-
-        def generates(step: int) -> bool:
-            return config.removes(step) and config.generates(step)
-
         self.updates = {
-            "masker": Update(self._masker, config.optimizer, self.ema, config.average_decay, generates),
+            "masker": Update(self._masker, config.optimizer, self.ema, config.average_decay, config.generator_due),
             "classifier": Update(self._classifier.head, config.classifier_optimizer, due=config.classifies),
         }
         if config.prior != "none":
@@ -166,12 +162,8 @@ class InpainterTurn:
         self._config, self._inpainter = config, inpainter
         self._vgg, self._critic = Vgg(stages=5), RealismCritic(config.inpainter.critic_width, config.critic_start)
         self._buffer = Buffer((config.batch_size, MASK_SIDE, MASK_SIDE, 1))
-
-        def generates(step: int) -> bool:
-            return config.paints(step) and config.generates(step)
-
         self.updates = {
-            "inpainter": Update(inpainter, config.inpainter.optimizer, ema, config.average_decay, generates),
+            "inpainter": Update(inpainter, config.inpainter.optimizer, ema, config.average_decay, config.inpainter_due),
             "realism_critic": Update(self._critic, config.inpainter.critic_optimizer, due=config.paints),
         }
         self.memories: dict[str, Memory] = {"mask_buffer": self._buffer}
@@ -235,12 +227,9 @@ class OneStage:
         self._config, self._classifier = config, ObjectClassifier(config)
         self._generator, ema = (SingleStage(len(config.classes), config.inpainter.width) for _ in range(2))
         self._critic = RealismCritic(config.inpainter.critic_width, config.critic_start)
-
-        def generates(step: int) -> bool:
-            return config.removes(step) and config.generates(step)
-
+        adam = config.inpainter.optimizer
         self.updates = {
-            "generator": Update(self._generator, config.inpainter.optimizer, ema, config.average_decay, generates),
+            "generator": Update(self._generator, adam, ema, config.average_decay, config.generator_due),
             "classifier": Update(self._classifier.head, config.classifier_optimizer),
             "realism_critic": Update(self._critic, config.inpainter.critic_optimizer),
         }
