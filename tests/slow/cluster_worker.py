@@ -21,8 +21,8 @@ def mortal_step(train_step, batch):
     return step(train_step, batch)
 
 
-def train_and_tell(trainer, *arguments):
-    train(trainer, *arguments)
+def train_and_tell(trainer, *arguments, **options):
+    train(trainer, *arguments, **options)
     save_variables(Path(os.environ["STATE"]), trainer.train_step.state(), {})
 
 

@@ -67,7 +67,8 @@ def test_two_workers_resume_after_a_kill_and_end_as_two_replicas_do(tiny, demo, 
     Trainer(prepare(config, demo), config, straight, Devices(two_replicas, "float32", xla=False)).train(10)
 
     chief, killed = cluster(tmp_path, flags, KILL_AT="6")
-    assert (chief.returncode, killed.returncode) == (1, -9) and "Another worker has stopped" in chief.stderr
+    assert (chief.returncode, killed.returncode) == (1, -9), killed.stderr
+    assert "Another worker has stopped" in chief.stderr
     assert Run(tmp_path / "run0").step("latest") == 4
 
     for worker in cluster(tmp_path, flags):
