@@ -100,16 +100,20 @@ def _mistake(flags: argparse.Namespace) -> str | None:
 def tables(flags: argparse.Namespace) -> Report:
     """The one measure that takes runs of both editors."""
     from editbase.files import RUNS
-    from editcore.metrics.results import by_row, distinct_names, read_result
+    from editcore.metrics.results import by_row, distinct_names, read_result, require_same_recipes
     from editcore.run import Run
+    from instamask.config import TranslateConfig
     from instamask.evaluation.commands import run_kid, run_mask_iou
     from instamask.evaluation.tables import Measured, compare_translations
+    from objrm.config import RemoveConfig
     from objrm.evaluation.commands import removal_result
     from objrm.evaluation.summary import removal_table
 
     translations, masks, removals = [], [], {}
-    tasks = [None if path.is_file() else Run(path).description()["config"]["task"] for path in flags.table]
-    for path, task in zip(flags.table, tasks, strict=True):
+    tasks = {path: None if path.is_file() else Run(path).description()["config"]["task"] for path in flags.table}
+    kinds = {path: TranslateConfig if task == "translate" else RemoveConfig for path, task in tasks.items() if task}
+    require_same_recipes({path: Run(path).config(kind).recipe() for path, kind in kinds.items()})
+    for path, task in tasks.items():
         if task == "translate":
             ious = run_mask_iou(Run(path), flags.mask_data)
             kid = run_kid(Run(path), flags.data, flags.split, flags.checkpoint or "best", flags.seed)

@@ -133,7 +133,7 @@ def _plan(commands: dict[str, list[str]], *, strict: bool) -> tuple[list[str], l
             left_out.append(row)
             continue
         step = run.step("latest") if run.checkpoint("latest").is_file() else 0
-        ended = run.saved_model.is_dir() if flags.export else run.evaluated(step)
+        ended = step and (run.export_is_current() if flags.export else run.evaluated(step))
         if ended and (flags.minutes or step >= (flags.steps or config.last_step)):
             print(f"{row}: finished.")
         else:

@@ -114,6 +114,10 @@ class RunConfig(Settings):
     def needs_masks(self) -> bool:
         return False
 
+    def recipe(self) -> dict[str, Any]:
+        """The flat settings that decide what is learned, wherever the files lie."""
+        return {key: value for key, value in self.flat().items() if key not in (*self.FREE_TO_CHANGE, *self.PATHS)}
+
     def with_absolute_paths(self) -> Self:
         """With paths that hold from any working directory."""
         return self.with_paths(absolute)

@@ -100,6 +100,11 @@ class Run:
         """Whether the held-out photos were measured at this step, and reported."""
         return self.report_file.is_file() and any(row["step"] == step and "score" in row for row in self.metrics())
 
+    def export_is_current(self) -> bool:
+        """Whether there is a SavedModel, and no training since."""
+        latest = self.checkpoint("latest")
+        return self.saved_model.is_dir() and self.saved_model.stat().st_mtime >= latest.stat().st_mtime
+
     def require_free_for(self, config: RunConfig) -> None:
         """Refuse a folder that holds anything but this very run."""
         if not self.config_file.exists():

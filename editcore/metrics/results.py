@@ -95,6 +95,13 @@ def by_row[Value](runs: Mapping[Path, Value]) -> dict[Path, list[Value]]:
     return rows
 
 
+def require_same_recipes(recipes: Mapping[Path, Result]) -> None:
+    """Refuse to average runs that differ in more than their seeds."""
+    for row, (first, *others) in by_row(recipes).items():
+        if changed := [key for key in first if key != "seed" and any(one.get(key) != first[key] for one in others)]:
+            raise UserError(f"The seeds in {row} make no one row, as their {changed[0]} differs.")
+
+
 def mean_and_spread(values: Sequence[float], digits: int) -> str:
     """Of several, with their sample standard deviation."""
     return f"{np.mean(values):.{digits}f}" + (f" ± {np.std(values, ddof=1):.{digits}f}" if len(values) > 1 else "")

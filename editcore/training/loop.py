@@ -28,7 +28,7 @@ from editcore.training.report import write_report
 from editcore.training.step import LOSS_SCALE, TrainStep
 from editcore.training.task import Evaluation, Task
 
-_LOST = tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.CancelledError
+_LOST = tf.errors.UnavailableError | tf.errors.AbortedError | tf.errors.CancelledError | tf.errors.DeadlineExceededError
 
 
 class Trainer:
@@ -49,7 +49,7 @@ class Trainer:
         self._config, self._run, self._devices = config, run, devices or Devices.find(config.precision)
         self._chief, self._dataset = self._devices.worker.is_chief, dataset
         keras.utils.set_random_seed(config.seed)
-        with self._devices.building():
+        with self._failures_explained(), self._devices.building():
             self.task = make_task()
             self.train_step = TrainStep(self.task, config, self._devices)
         self._step, self._seconds, self._saved_at = 0, 0.0, time.monotonic()
@@ -95,8 +95,7 @@ class Trainer:
 
     def _require_agreement(self) -> None:
         """Workers with other settings or other data would drift apart in silence."""
-        own = (*self._config.FREE_TO_CHANGE, *self._config.PATHS)
-        shared = {key: value for key, value in self._config.flat().items() if key not in own}, self.task.data_stats
+        shared = self._config.recipe(), self.task.data_stats
         digest = np.frombuffer(hashlib.sha256(repr(shared).encode()).digest(), np.uint8)
         if self._devices.all_reduce_any(not np.array_equal(self._devices.broadcast(digest), digest)):
             raise UserError(

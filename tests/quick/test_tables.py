@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 
 import pytest
@@ -62,6 +63,15 @@ def test_the_seeds_of_a_row_give_a_mean_and_a_standard_deviation(command, tmp_pa
     assert [row["row"] for row in rows_of(tmp_path / "t/removal.csv")] == ["ours"] * 3 + ["human"]
 
 
+def test_runs_that_differ_in_more_than_their_seeds_are_not_averaged(command, tiny, tmp_path):
+    runs = [Run(tmp_path / f"seed-{seed}") for seed in range(3)]
+    for run, changes in zip(runs, ({}, {"seed": 1, "workers": 7}, {"seed": 2, "loss.cycle": 3}), strict=True):
+        with run.claimed(tiny["translate"].changed(changes), {}):
+            pass
+    assert "loss.cycle differs" in command(eval_tf.main, "--table", *(run.folder for run in runs))[2]
+    assert "no best checkpoint" in command(eval_tf.main, "--table", *(run.folder for run in runs[:2]))[2]
+
+
 @pytest.mark.parametrize("preset", ["fast", "paper"])
 @pytest.mark.parametrize("sweep", sweep_tf.SWEEPS)
 def test_the_rows_of_a_sweep_are_valid_and_all_differ(sweep, preset):
@@ -81,12 +91,13 @@ def test_a_sweep_skips_what_is_finished_and_what_the_data_does_not_allow(command
         if script == train_tf.__file__:
             config, _, run = plan(flags := train_tf.parse_flags(arguments))
             with run.claimed(config, {}):
-                if flags.export:
-                    run.saved_model.mkdir(parents=True, exist_ok=True)
                 run.report_file.touch()
                 run.metrics_file.write_text(json.dumps({"step": flags.steps, "score": 0}) + "\n")
                 run.checkpoint("latest").parent.mkdir(exist_ok=True)
                 save_file({}, run.checkpoint("latest"), {"step": str(flags.steps)})
+                if flags.export:
+                    run.saved_model.mkdir(parents=True, exist_ok=True)
+                    run.saved_model.touch()
         calls.append(config.supervision if script == train_tf.__file__ else len(eval_tf.parse_flags(arguments).table))
         return 0
 
@@ -97,6 +108,12 @@ def test_a_sweep_skips_what_is_finished_and_what_the_data_does_not_allow(command
     command(sweep_tf.main, *line, 3, "--rows", "none")
     assert calls == ["coseg", "none", 2, 2, "none", 1]
     assert "needs boxes" in command(sweep_tf.main, *line, 3, "--rows", "box")[2]
+
+    calls.clear()
+    os.utime(Run(tmp_path / "sweep/none").saved_model, (0, 0))
+    for export in (["--no-export"], [], []):
+        command(sweep_tf.main, *line, 4, "--rows", "none", *export)
+    assert calls == ["none", 1, "none", 1, 1]
 
     calls.clear()
     seeded = [*line[:-2], tmp_path / "seeded", "--steps", 2, "--no-export", "--seeds", 0]
