@@ -1,13 +1,16 @@
 """Fitting a new object into its scene, and what hides a part of one. No network runs here."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
 import skimage.data
 import tensorflow as tf
 
+from editcore.segment.detect import Detections, Patches
 from instamask.inference.harmonization import harmonized, shadow, softness
-from instamask.inference.occlusion import with_bars, without_close_ups
+from instamask.inference.occlusion import with_bars, with_occluders, without_close_ups
 
 SCENE = cv2.resize(skimage.data.astronaut(), (128, 128), interpolation=cv2.INTER_AREA).astype(np.float32)
 ANIMAL = skimage.data.chelsea()[100:228, 200:328].astype(np.float32)
@@ -49,6 +52,24 @@ def test_a_post_across_an_object_is_in_front_but_not_the_background_nor_a_slip_o
     front = with_bars(nothing, tf.constant(photo), tf.constant(instances), 1, box).numpy()[..., 0]
     assert front[35:165, 148:152].all() if stays else not front.any()
     assert not front[:, :140].any()
+
+
+def test_of_the_finds_around_an_object_only_another_that_stands_lower_is_cut_out_and_kept():
+    instances, cut = np.zeros((200, 300), np.int32), []
+    instances[40:120, 80:220], instances[120:170, 60:120] = 1, 2
+    chosen, behind, far, in_front = [60, 120, 120, 170], [200, 10, 260, 100], [0, 150, 30, 200], [190, 110, 260, 180]
+    found = Detections(np.float32([chosen, behind, far, in_front]), np.zeros(4), np.ones(4), np.zeros(4))
+
+    def cut_all(photo, boxes, cues):
+        cut.extend(boxes.numpy().tolist())
+        return [tf.fill([len(boxes), 8, 8, 1], 5.0)]
+
+    stage = SimpleNamespace(patches=lambda *_: Patches(*[tf.zeros([1])] * 5), detect=lambda *_: found, cut_all=cut_all)
+    marked = with_occluders(stage, tf.zeros([200, 300, 3], tf.uint8), tf.constant(instances)).numpy()
+    front = np.zeros_like(instances)
+    front[110:180, 190:260] = -1
+    np.testing.assert_array_equal(marked, np.where(instances, instances, front))
+    assert cut == [in_front]
 
 
 def test_only_a_large_object_that_the_edge_cuts_is_left_with_what_touches_it():
